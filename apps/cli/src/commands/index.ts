@@ -1,0 +1,4 @@
+import type { Command } from 'commander';
+
+/** Each entry declares its flags at once and imports its code only when run, so a command loads nothing of the others. */
+export const COMMANDS: readonly ((program: Command) => void)[] = [];

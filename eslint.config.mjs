@@ -1,0 +1,67 @@
+import js from '@eslint/js';
+import nx from '@nx/eslint-plugin';
+import globals from 'globals';
+import tseslint from 'typescript-eslint';
+
+const SOURCE = ['{apps,libs}/**/*.ts'];
+const TESTS = ['**/*.spec.ts', '**/testing/**/*.ts', 'test/**/*.ts'];
+const PURE_LIBS = ['libs/{routing,workflow,traces,simulator}/**/*.ts'];
+const SERVICES = ['ingress', 'discovery', 'engine-adapter', 'workflow-state', 'replay-worker'];
+
+const boundaries = (allow) => [
+  'error',
+  {
+    allow,
+    checkDynamicDependenciesExceptions: ['@turnout/.*'],
+    depConstraints: [
+      { sourceTag: 'type:protocol', onlyDependOnLibsWithTags: [] },
+      {
+        sourceTag: 'type:pure',
+        onlyDependOnLibsWithTags: ['type:protocol', 'type:pure'],
+        bannedExternalImports: ['@nestjs/*', 'nats', 'ioredis', 'undici', 'fastify'],
+      },
+      { sourceTag: 'type:lib', onlyDependOnLibsWithTags: ['type:protocol', 'type:pure', 'type:lib'] },
+      { sourceTag: 'type:app', onlyDependOnLibsWithTags: ['type:protocol', 'type:pure', 'type:lib'] },
+      { sourceTag: 'type:tooling', onlyDependOnLibsWithTags: ['*'] },
+    ],
+  },
+];
+
+export default tseslint.config(
+  { ignores: ['dist', '.nx', 'coverage'] },
+  js.configs.recommended,
+  tseslint.configs.recommended,
+  { languageOptions: { globals: globals.node }, plugins: { '@nx': nx }, rules: { eqeqeq: ['error', 'smart'] } },
+  {
+    files: SOURCE,
+    ignores: TESTS,
+    extends: [tseslint.configs.recommendedTypeChecked],
+    languageOptions: { parserOptions: { project: './tsconfig.json', tsconfigRootDir: import.meta.dirname } },
+    rules: {
+      '@nx/enforce-module-boundaries': boundaries([]),
+      '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
+      // In-memory forms of asynchronous ports have nothing to await, but must still reject rather than throw.
+      '@typescript-eslint/require-await': 'off',
+    },
+  },
+  {
+    // The command boots every service, so it alone may import apps.
+    files: ['apps/cli/**/*.ts'],
+    ignores: TESTS,
+    rules: { '@nx/enforce-module-boundaries': boundaries(SERVICES.map((name) => `@turnout/${name}`)) },
+  },
+  {
+    files: PURE_LIBS,
+    ignores: TESTS,
+    rules: {
+      'no-restricted-properties': [
+        'error',
+        { object: 'Date', property: 'now', message: 'Time is handed in.' },
+        { object: 'performance', property: 'now', message: 'Time is handed in.' },
+        { object: 'Math', property: 'random', message: 'Randomness is handed in.' },
+      ],
+    },
+  },
+  { files: ['**/*.cjs'], rules: { '@typescript-eslint/no-require-imports': 'off' } },
+  { files: TESTS, languageOptions: { globals: globals.jest } },
+);

@@ -1,0 +1,21 @@
+const project = (displayName, testMatch) => ({
+  displayName,
+  testMatch,
+  transform: { '\\.ts$': '@swc/jest' },
+  modulePathIgnorePatterns: ['<rootDir>/.nx'],
+  moduleNameMapper: {
+    '^@turnout/test-support$': '<rootDir>/test/support/index.ts',
+    '^@turnout/(.*)$': ['<rootDir>/libs/$1/src/index.ts', '<rootDir>/apps/$1/src/index.ts'],
+  },
+});
+
+export default {
+  // A ceiling for hung tests on a busy machine. No test asserts on speed.
+  testTimeout: 120_000,
+  maxWorkers: 2,
+  projects: [
+    project('unit', ['<rootDir>/{apps,libs}/**/*.spec.ts']),
+    project('e2e', ['<rootDir>/test/e2e/**/*.spec.ts']),
+    project('real', ['<rootDir>/test/real/**/*.spec.ts']),
+  ],
+};

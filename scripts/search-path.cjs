@@ -1,0 +1,15 @@
+// Where tests and benchmarks look for outside programs.
+const { existsSync, readdirSync } = require('node:fs');
+const { homedir } = require('node:os');
+const { delimiter, join } = require('node:path');
+
+/** Holds one folder per program that the system's package manager does not have. */
+const toolsDir = process.env.TURNOUT_TOOLS_DIR ?? join(homedir(), '.cache', 'turnout');
+
+function programPath() {
+  const installed = existsSync(toolsDir) ? readdirSync(toolsDir).map((name) => join(toolsDir, name, 'bin')) : [];
+  // Debian puts servers in /usr/sbin, which is not on an ordinary user's PATH.
+  return [process.env.PATH, '/usr/sbin', ...installed].join(delimiter);
+}
+
+module.exports = { toolsDir, programPath };
