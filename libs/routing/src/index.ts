@@ -1,0 +1,13 @@
+export { Breaker, type BreakerState } from './breaker';
+export type { Pool } from './pool';
+export {
+  backoffMs,
+  classifyStatus,
+  maxAttempts,
+  resilienceSettingsShape,
+  type Outcome,
+  type ResilienceSettings,
+} from './resilience';
+export { Router } from './router';
+export { POLICY_NAMES, routingSettings, routingSettingsShape, type PolicyName, type RoutingSettings } from './settings';
+export type * from './types';

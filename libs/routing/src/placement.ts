@@ -1,0 +1,90 @@
+import type { Match, PrefixIndex } from './prefix-index';
+import type { Placement, PlacementResult, RouteRequest } from './types';
+import type { Worker } from './worker';
+
+/** An engine that reuses less than this share of what was expected has evicted the prompt. */
+const EVICTED_BELOW = 0.5;
+/** Engines cache whole pages, so a shorter match can miss without any eviction. */
+const MIN_TELLING_TOKENS = 256;
+
+export function cachedTokens(request: RouteRequest, blocks: number): number {
+  return Math.min(request.inputTokens, blocks * request.tokensPerBlock);
+}
+
+/** Charges a request to a worker, and settles load and index when it ends. */
+export class WorkerPlacement implements Placement {
+  readonly workerId: string;
+  readonly expectedCachedTokens: number;
+  private readonly matchedBlocks: number;
+  private readonly previousTurn: number | undefined;
+  private readonly insertion: number;
+  private readonly placedAtMs: number;
+  private readonly uncachedTokens: number;
+  private readonly queuedTokens: number;
+  private phase: 'prefill' | 'decode' | 'finished' = 'prefill';
+
+  constructor(
+    private readonly request: RouteRequest,
+    private readonly worker: Worker,
+    match: Match,
+    private readonly index: PrefixIndex,
+    private readonly nowMs: () => number,
+  ) {
+    this.workerId = worker.spec.id;
+    this.matchedBlocks = match.blocksAt(worker.cache);
+    this.expectedCachedTokens = Math.round(cachedTokens(request, this.matchedBlocks));
+    this.uncachedTokens = Math.max(0, Math.round(request.inputTokens) - this.expectedCachedTokens);
+    this.previousTurn = finishedPreviousTurn(worker, match);
+    if (!match.continues) worker.recentStarts++;
+
+    this.insertion = index.insert(worker.cache, request.blocks, request.tokensPerBlock);
+    this.placedAtMs = nowMs();
+    this.queuedTokens = worker.enqueuePrefill(this.uncachedTokens, this.placedAtMs);
+    worker.unfinished.add(this.insertion);
+    worker.inFlight++;
+    worker.processed++;
+    worker.ownActiveTokens += Math.round(request.inputTokens);
+    worker.tokensSinceReport += request.inputTokens;
+  }
+
+  firstToken(): void {
+    if (this.phase !== 'prefill') return;
+    this.phase = 'decode';
+    this.worker.awaitedTokens -= this.uncachedTokens;
+    this.worker.timePrefill(this.queuedTokens, this.nowMs() - this.placedAtMs, false);
+  }
+
+  finish(result: PlacementResult): void {
+    if (this.phase === 'finished') return;
+    const { worker, request } = this;
+    if (this.phase === 'prefill') {
+      worker.awaitedTokens -= this.uncachedTokens;
+      if (result.outputTokens) worker.timePrefill(this.queuedTokens, this.nowMs() - this.placedAtMs, true);
+    }
+    this.phase = 'finished';
+    worker.unfinished.delete(this.insertion);
+    worker.inFlight--;
+    worker.ownActiveTokens -= Math.round(request.inputTokens);
+
+    if (!result.served) this.index.retract(worker.cache, request.blocks, this.matchedBlocks, this.insertion);
+    // Engines evict the least recently used, so all that is older than the lost turn has gone too.
+    else if (this.previousTurn !== undefined && this.wasEvicted(result))
+      this.index.forget(worker.cache, this.previousTurn);
+  }
+
+  /** Compares shares of the prompt, since the router's token counts are estimates and the engine's are not. */
+  private wasEvicted({ cachedTokens, inputTokens }: PlacementResult): boolean {
+    if (cachedTokens === undefined || this.expectedCachedTokens < MIN_TELLING_TOKENS) return false;
+    const reusedShare = cachedTokens / (inputTokens || this.request.inputTokens);
+    return reusedShare < (EVICTED_BELOW * this.expectedCachedTokens) / this.request.inputTokens;
+  }
+}
+
+/**
+ * The insertion that this request continues, if a miss on it would prove an eviction. A miss proves nothing about
+ * a prompt that may still be computing, nor about a shared preamble, which a slot-based engine keeps per slot.
+ */
+function finishedPreviousTurn(worker: Worker, match: Match): number | undefined {
+  const usedAt = match.continues ? match.usedAt(worker.cache) : undefined;
+  return usedAt === undefined || worker.unfinished.has(usedAt) ? undefined : usedAt;
+}

@@ -1,0 +1,49 @@
+import type { RoutingSettings } from '../settings';
+import type { Worker } from '../worker';
+import { anyOf, candidates, leastBusy, totalInFlight, type Choice } from './choice';
+
+const MAX_HOLDERS_CONSIDERED = 8;
+
+/** SMG's rule: follow the longest match if it is long enough and its holder is not overloaded. */
+export function cacheAware(choice: Choice): Worker | undefined {
+  const { request, history, settings, random } = choice;
+  const workers = candidates(choice);
+  const remember = (worker: Worker | undefined): Worker | undefined => {
+    if (worker) history.insert(worker.history, request.blocks, request.tokensPerBlock);
+    return worker;
+  };
+  if (memoryIsUneven(workers, settings)) return remember(leastBusy(choice));
+
+  // SMG keeps a tree per model, so only this pool's workers count as holders.
+  const match = history.match(request.blocks);
+  const longest = choice.pool.workers.reduce((most, worker) => Math.max(most, match.blocksAt(worker.history)), 0);
+  if (longest * request.tokensPerBlock <= settings.cache_threshold * request.inputTokens) {
+    return remember(leastBusy(choice));
+  }
+
+  const holders = workers
+    .filter((worker) => match.blocksAt(worker.history) === longest)
+    .slice(0, MAX_HOLDERS_CONSIDERED);
+  const load = Math.min(...holders.map((worker) => worker.inFlight));
+  const holder = anyOf(
+    holders.filter((worker) => worker.inFlight === load),
+    random,
+  );
+  if (!holder) return workers[0];
+
+  const meanLoad = totalInFlight(workers) / workers.length;
+  const overloaded =
+    load > meanLoad * settings.balance_rel_threshold && load > meanLoad + settings.balance_abs_threshold;
+  return remember(overloaded ? leastBusy(choice) : holder);
+}
+
+function memoryIsUneven(workers: readonly Worker[], settings: RoutingSettings): boolean {
+  let least = Infinity;
+  let most = -Infinity;
+  for (const { engine } of workers) {
+    if (engine?.kvUsage === undefined) continue;
+    least = Math.min(least, engine.kvUsage);
+    most = Math.max(most, engine.kvUsage);
+  }
+  return most - least > settings.balance_token_usage_threshold || most > settings.overload_token_usage_threshold;
+}

@@ -1,0 +1,41 @@
+import { hashKey } from '../hash-ring';
+import type { Worker } from '../worker';
+import { candidates, leastBusy, lowest, totalInFlight, type Choice } from './choice';
+import { uniformRandom } from './load';
+
+/** `prefix_hash` always tolerates this many requests above the mean, so that light traffic keeps its affinity. */
+const LOAD_SLACK = 10;
+
+export function consistentHashing(choice: Choice): Worker | undefined {
+  const { request, pool, usable } = choice;
+  if (request.targetIndex !== undefined) {
+    const target: Worker | undefined = pool.workers[request.targetIndex];
+    return target && usable(target) ? target : undefined;
+  }
+  const key = request.routingKey || request.clientKey;
+  return key ? pool.ring.find(hashKey(key), usable) : uniformRandom(choice);
+}
+
+export function prefixHash(choice: Choice): Worker | undefined {
+  const { request, pool, usable, settings } = choice;
+  const { blocks, routingKey } = request;
+  const headBlocks = Math.min(blocks.length, Math.ceil(settings.prefix_token_count / request.tokensPerBlock));
+  if (!routingKey && !headBlocks) return leastBusy(choice);
+  const worker = pool.ring.find(routingKey ? hashKey(routingKey) : blocks[headBlocks - 1], usable);
+  const workers = candidates(choice);
+  const meanLoad = (totalInFlight(workers) + 1) / workers.length;
+  const limit = Math.max(settings.prefix_hash_load_factor * meanLoad, meanLoad + LOAD_SLACK);
+  return worker && worker.inFlight <= limit ? worker : leastBusy(choice);
+}
+
+/** Where `manual` sends a key that has no usable pin. */
+export function assignKey(choice: Choice): Worker | undefined {
+  switch (choice.settings.assignment_mode) {
+    case 'random':
+      return uniformRandom(choice);
+    case 'min_load':
+      return leastBusy(choice);
+    case 'min_group':
+      return lowest(choice, (worker) => worker.pinnedKeys);
+  }
+}

@@ -1,0 +1,167 @@
+import { hashKey } from './hash-ring';
+import { Pins } from './pins';
+import { WorkerPlacement } from './placement';
+import { POLICIES } from './policies';
+import { CHARS_PER_TOKEN, type Choice } from './policies/choice';
+import { Pool } from './pool';
+import { PrefixIndex } from './prefix-index';
+import type { PolicyName, RoutingSettings } from './settings';
+import type {
+  LoadReport,
+  PlacedLoad,
+  Placement,
+  RouteRequest,
+  RouterEnvironment,
+  SharedPlacement,
+  WorkerSpec,
+} from './types';
+import { Worker } from './worker';
+
+const UPKEEP_INTERVAL_MS = 1000;
+const STARTS_HALF_LIFE_MS = 600_000;
+
+/** Chooses workers from hashes, token estimates and loads. The gateway and the simulator both run this class. */
+export class Router {
+  /** Hears of each placement, for other replicas to `adopt`. */
+  onPlacement: ((placement: SharedPlacement) => void) | undefined;
+
+  private readonly workers = new Map<string, Worker>();
+  private readonly index: PrefixIndex;
+  private readonly history: PrefixIndex;
+  private readonly pins = new Pins(() => this.settings);
+  private upkeepAtMs = -Infinity;
+  private sweptAtMs = -Infinity;
+  private startsHalvedAtMs = -Infinity;
+
+  constructor(
+    private settings: RoutingSettings,
+    private readonly environment: RouterEnvironment,
+  ) {
+    this.index = new PrefixIndex(settings.max_index_blocks);
+    this.history = new PrefixIndex(settings.max_index_blocks);
+  }
+
+  /** Applies new settings, keeping loads, pins and the index. */
+  configure(settings: RoutingSettings): void {
+    this.settings = settings;
+    this.index.limitBlocks = this.history.limitBlocks = settings.max_index_blocks;
+    for (const worker of this.workers.values()) this.limitCache(worker);
+  }
+
+  /** Adds a worker, or updates one and keeps what is known of it. */
+  setWorker(spec: WorkerSpec): void {
+    const worker = this.workers.get(spec.id) ?? new Worker(spec, this.index.addCache(), this.history.addCache());
+    worker.spec = spec;
+    this.workers.set(spec.id, worker);
+    this.limitCache(worker);
+  }
+
+  removeWorker(id: string): void {
+    const worker = this.workers.get(id);
+    if (!worker) return;
+    worker.removed = true;
+    this.workers.delete(id);
+    this.index.removeCache(worker.cache);
+    this.history.removeCache(worker.history);
+  }
+
+  /** The worker's cache is empty: it was flushed, or the engine restarted. */
+  forgetCache(id: string): void {
+    const worker = this.workers.get(id);
+    if (!worker) return;
+    this.index.forget(worker.cache);
+    this.history.forget(worker.history);
+  }
+
+  inFlight(id: string): number {
+    return this.workers.get(id)?.inFlight ?? 0;
+  }
+
+  /** This router's own load on a worker, for other replicas to pass to `reportLoad`. */
+  placedLoad(id: string): PlacedLoad {
+    const worker = this.workers.get(id);
+    return {
+      requests: worker?.inFlight ?? 0,
+      prefillTokens: Math.round(worker?.ownPrefillTokens(this.environment.nowMs()) ?? 0),
+      activeTokens: worker?.ownActiveTokens ?? 0,
+    };
+  }
+
+  reportLoad(id: string, report: LoadReport): void {
+    this.workers.get(id)?.report(report, this.environment.nowMs());
+  }
+
+  /** The size of the prefix index, in the unit of `max_index_blocks`. */
+  get indexBlocks(): number {
+    return this.index.sizeBlocks;
+  }
+
+  /** Groups workers that `setWorker` has added. Make pools anew when the fleet changes. */
+  pool(workerIds: readonly string[], policy?: PolicyName): Pool {
+    return new Pool(
+      workerIds.flatMap((id) => this.workers.get(id) ?? []),
+      policy,
+    );
+  }
+
+  /** Places a request on an eligible worker of the pool, if there is one. The caller must `finish` the placement. */
+  route(request: RouteRequest, pool: Pool, eligible?: (workerId: string) => boolean): Placement | undefined {
+    const { settings, history, environment } = this;
+    const nowMs = environment.nowMs();
+    if (nowMs >= this.upkeepAtMs) this.keepUp(nowMs);
+
+    const policy = pool.policy ?? settings.policy;
+    const usable = (worker: Worker): boolean => !worker.removed && (!eligible || eligible(worker.spec.id));
+    const match = this.index.match(request.blocks);
+    const choice: Choice = { request, pool, usable, match, history, settings, nowMs, random: environment.random };
+    const sticky = policy === 'manual' || settings.sticky_sessions;
+    const pin = sticky && request.routingKey ? hashKey(request.routingKey) : undefined;
+    const worker = this.pinnedWorker(pin, choice) ?? POLICIES[policy](choice);
+    if (!worker) return undefined;
+
+    if (pin !== undefined) this.pins.pin(pin, worker, nowMs);
+    const placement = new WorkerPlacement(request, worker, match, this.index, environment.nowMs);
+    this.onPlacement?.({
+      workerId: worker.spec.id,
+      blocks: request.blocks,
+      tokensPerBlock: request.tokensPerBlock,
+      pin,
+    });
+    return placement;
+  }
+
+  /** Learns where another replica sent a prompt. Its load arrives separately, through `reportLoad`. */
+  adopt({ workerId, blocks, tokensPerBlock, pin }: SharedPlacement): void {
+    const worker = this.workers.get(workerId);
+    if (!worker) return;
+    if (!this.index.match(blocks).continues) worker.recentStarts++;
+    this.index.insert(worker.cache, blocks, tokensPerBlock);
+    if (this.settings.policy === 'cache_aware') this.history.insert(worker.history, blocks, tokensPerBlock);
+    if (pin !== undefined) this.pins.pin(pin, worker, this.environment.nowMs());
+  }
+
+  private pinnedWorker(pin: number | undefined, { pool, usable }: Choice): Worker | undefined {
+    if (pin === undefined) return undefined;
+    return this.pins.workersOf(pin).find((worker) => pool.workers.includes(worker) && usable(worker));
+  }
+
+  private limitCache(worker: Worker): void {
+    worker.cache.limitTokens = worker.spec.cacheTokens || this.settings.default_cache_tokens;
+    this.index.trim(worker.cache);
+  }
+
+  /** The router owns no timer, so what ages is aged as requests arrive. */
+  private keepUp(nowMs: number): void {
+    this.upkeepAtMs = nowMs + UPKEEP_INTERVAL_MS;
+    this.pins.expire(nowMs);
+    const halveStarts = nowMs - this.startsHalvedAtMs >= STARTS_HALF_LIFE_MS;
+    if (halveStarts) this.startsHalvedAtMs = nowMs;
+    for (const worker of this.workers.values()) {
+      worker.expireReports(nowMs);
+      if (halveStarts) worker.recentStarts /= 2;
+    }
+    if (nowMs - this.sweptAtMs < this.settings.eviction_interval * 1000) return;
+    this.sweptAtMs = nowMs;
+    while (this.history.tokens * CHARS_PER_TOKEN > this.settings.max_tree_size && this.history.dropOldest());
+  }
+}

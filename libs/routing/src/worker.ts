@@ -1,0 +1,93 @@
+import type { CacheView } from './cache-view';
+import type { EngineLoad, LoadReport, PlacedLoad, WorkerSpec } from './types';
+
+const NO_LOAD: Readonly<PlacedLoad> = { requests: 0, prefillTokens: 0, activeTokens: 0 };
+const REPORT_LIFETIME_MS = 30_000;
+/** Assumed until the worker has been timed. */
+const INITIAL_PREFILL_TOKENS_PER_MS = 2;
+/** Shorter prefills are mostly fixed overhead, and say little about speed. */
+const MIN_TIMED_TOKENS = 512;
+const RATE_SMOOTHING = 0.1;
+
+/** All that the router knows about one worker. */
+export class Worker {
+  removed = false;
+  /** Insertion numbers of this router's unfinished requests, oldest first. */
+  readonly unfinished = new Set<number>();
+  /** This router's unfinished requests. */
+  inFlight = 0;
+  processed = 0;
+  /** Conversations begun here of late; halved now and then. */
+  recentStarts = 0;
+  pinnedKeys = 0;
+  /** Uncached tokens of the requests that have shown no output yet. */
+  awaitedTokens = 0;
+  ownActiveTokens = 0;
+  tokensSinceReport = 0;
+  engine: EngineLoad | undefined;
+  replicas = NO_LOAD;
+
+  /** Requests that the engine reported beyond this router's own. */
+  private foreignRequests = 0;
+  private engineReportedAtMs = 0;
+  private replicasReportedAtMs = 0;
+  private prefillTokensPerMs = INITIAL_PREFILL_TOKENS_PER_MS;
+  private prefillDoneAtMs = -Infinity;
+
+  constructor(
+    public spec: WorkerSpec,
+    readonly cache: CacheView,
+    /** Its part of the uncorrected tree that `cache_aware` keeps. */
+    readonly history: CacheView,
+  ) {}
+
+  /** Requests from all sources. The engine's count includes the other replicas', so the two are not added. */
+  get requests(): number {
+    return this.inFlight + Math.max(this.replicas.requests, this.foreignRequests);
+  }
+
+  get activeTokens(): number {
+    return this.ownActiveTokens + this.replicas.activeTokens;
+  }
+
+  /** A reply that is not streamed never shows when its prefill ended, so the queue also drains at the timed speed. */
+  ownPrefillTokens(nowMs: number): number {
+    return Math.min(this.awaitedTokens, Math.max(0, this.prefillDoneAtMs - nowMs) * this.prefillTokensPerMs);
+  }
+
+  /** Returns the prefill work up to and including this request's. */
+  enqueuePrefill(tokens: number, nowMs: number): number {
+    const queuedTokens = this.ownPrefillTokens(nowMs) + tokens;
+    this.awaitedTokens += tokens;
+    this.prefillDoneAtMs = nowMs + queuedTokens / this.prefillTokensPerMs;
+    return queuedTokens;
+  }
+
+  /** Learns the prefill speed. A time that includes decoding shows only that the worker is at least that fast. */
+  timePrefill(tokens: number, elapsedMs: number, includesDecode: boolean): void {
+    if (tokens < MIN_TIMED_TOKENS || elapsedMs <= 0) return;
+    const error = tokens / elapsedMs - this.prefillTokensPerMs;
+    if (error > 0 || !includesDecode) this.prefillTokensPerMs += RATE_SMOOTHING * error;
+  }
+
+  report({ engine, replicas }: LoadReport, nowMs: number): void {
+    if (engine) {
+      this.engine = engine;
+      this.engineReportedAtMs = nowMs;
+      this.foreignRequests = Math.max(0, (engine.running ?? 0) + (engine.waiting ?? 0) - this.inFlight);
+      this.tokensSinceReport = 0;
+    }
+    if (replicas) {
+      this.replicas = replicas;
+      this.replicasReportedAtMs = nowMs;
+    }
+  }
+
+  expireReports(nowMs: number): void {
+    if (nowMs - this.replicasReportedAtMs > REPORT_LIFETIME_MS) this.replicas = NO_LOAD;
+    if (nowMs - this.engineReportedAtMs > REPORT_LIFETIME_MS) {
+      this.engine = undefined;
+      this.foreignRequests = 0;
+    }
+  }
+}
