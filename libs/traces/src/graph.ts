@@ -53,6 +53,8 @@ export interface Play {
   /** Its requests are `requests[firstRequest .. firstRequest + requestCount)`. */
   readonly firstRequest: number;
   readonly requestCount: number;
+  /** Its index, unless it comes from Agentic Mooncake rows that have no `source_play_ordinal`. */
+  readonly ordinal?: number;
 }
 
 /** What a replay needs of a trace, whatever its format was. It has no cycles. */
@@ -62,6 +64,8 @@ export interface TraceGraph {
   /** Tokens per entry of `TraceRequest.blocks`. */
   readonly blockSize: number;
   readonly blockCount: number;
+  /** The 64-bit hash of each block id, as Agentic Mooncake writes it. */
+  readonly blockHashes: BigUint64Array;
   readonly plays: readonly Play[];
   /** Grouped by play, in row order. A request may be listed before one that it depends on. */
   readonly requests: readonly TraceRequest[];

@@ -1,0 +1,118 @@
+import { z } from 'zod';
+
+import { sourceDigest } from '../digests';
+import type { TraceGraph } from '../graph';
+import { type Edge, GraphBuilder, type Row } from '../graph-builder';
+import { hashList, label, milliseconds, tokenCount } from '../input/fields';
+import type { TraceFile } from '../input/files';
+import type { JsonRecord } from '../input/json-record';
+import { recordsOf } from '../input/records';
+import type { ReadOptions } from '../read-options';
+import { confineToFile } from './file-scope';
+
+const DEFAULT_BLOCK_SIZE = 512;
+/** Plain rows name no model. */
+const MODEL = 'default';
+
+const plainRow = z.object({
+  timestamp: milliseconds.nullish(),
+  created_time: milliseconds.nullish(),
+  input_length: tokenCount.nullish(),
+  input_tokens: tokenCount.nullish(),
+  output_length: tokenCount.nullish(),
+  output_tokens: tokenCount.nullish(),
+  delay: milliseconds.nullish(),
+  delay_ms: milliseconds.nullish(),
+  session_id: z.union([label, z.int()], { error: 'must be text or a whole number' }).nullish(),
+  hash_ids: hashList,
+});
+type PlainRow = z.infer<typeof plainRow>;
+
+interface Session {
+  readonly rows: Row[];
+  readonly startMs?: number;
+  lastTimestampMs?: number;
+}
+
+export async function readPlainMooncake(files: readonly TraceFile[], options: ReadOptions): Promise<TraceGraph> {
+  const reader = new PlainReader(options);
+  for (const [fileIndex, file] of files.entries()) {
+    for await (const record of recordsOf(file)) reader.add(record, fileIndex);
+  }
+  const digest = await sourceDigest(files, 'mooncake', String(reader.blockSize));
+  return reader.finish({ format: 'mooncake', digest });
+}
+
+class PlainReader {
+  readonly blockSize: number;
+  private readonly builder: GraphBuilder;
+  private readonly sessions = new Map<string, Session>();
+  private rowCount = 0;
+  private warned = false;
+
+  constructor(private readonly options: ReadOptions) {
+    this.blockSize = options.traceBlockSize ?? DEFAULT_BLOCK_SIZE;
+    this.builder = new GraphBuilder(options.play);
+  }
+
+  add(record: JsonRecord, fileIndex: number): void {
+    const row = record.read(plainRow);
+    const id = `request:${this.rowCount++}`;
+    const timestampMs = row.timestamp ?? row.created_time ?? undefined;
+    const sessionId = row.session_id == null ? id : `${fileIndex > 0 ? `file:${fileIndex}:` : ''}${row.session_id}`;
+    const session = this.sessions.get(sessionId) ?? { rows: [], startMs: timestampMs };
+    const outputTokens = row.output_length ?? row.output_tokens;
+    if (outputTokens == null) throw record.error(['output_length'], 'is missing');
+    const inputTokens = row.input_length ?? row.input_tokens ?? row.hash_ids.length * this.blockSize;
+    session.rows.push({
+      id,
+      sessionId,
+      model: MODEL,
+      inputTokens,
+      outputTokens,
+      blocks: this.builder.tree.path(confineToFile(row.hash_ids, fileIndex), this.blockCount(record, row, inputTokens)),
+      notBeforeMs: 0,
+      edges: edgesOf(record, row, session, timestampMs),
+      place: { file: record.file, line: record.line },
+    });
+    session.lastTimestampMs = timestampMs;
+    this.sessions.set(sessionId, session);
+  }
+
+  finish(source: TraceGraph['source']): Promise<TraceGraph> {
+    // Timestamps may count from the epoch.
+    let originMs = Infinity;
+    for (const { startMs = Infinity } of this.sessions.values()) originMs = Math.min(originMs, startMs);
+    for (const [id, { rows, startMs }] of this.sessions) {
+      rows[0] = { ...rows[0], notBeforeMs: startMs === undefined ? 0 : startMs - originMs };
+      this.builder.addPlay(id, rows);
+    }
+    return this.builder.finish({ format: 'mooncake', blockSize: this.blockSize, source });
+  }
+
+  private blockCount(record: JsonRecord, { hash_ids }: PlainRow, inputTokens: number): number {
+    const count = Math.ceil(inputTokens / this.blockSize);
+    this.builder.countRequest(record, count);
+    if (hash_ids.length === count) return count;
+    const mismatch = `${inputTokens} tokens need ${count} hashes of ${this.blockSize}, not ${hash_ids.length}`;
+    const hint = 'set --trace-block-size if the blocks have another size';
+    if (hash_ids.length < count) throw record.error(['hash_ids'], `${mismatch}; ${hint}`);
+    if (!this.warned) {
+      this.options.onWarning?.(record.error(['hash_ids'], `${mismatch}. Surplus hashes are ignored; ${hint}`).message);
+    }
+    this.warned = true;
+    return count;
+  }
+}
+
+function edgesOf(record: JsonRecord, row: PlainRow, session: Session, timestampMs?: number): Edge[] {
+  const delayMs = row.delay ?? row.delay_ms;
+  const previous = session.rows.at(-1);
+  if (!previous) {
+    if (delayMs) throw record.error([row.delay ? 'delay' : 'delay_ms'], "a session's first turn cannot have a delay");
+    return [];
+  }
+  const gapMs = timestampMs === undefined ? 0 : timestampMs - (session.lastTimestampMs ?? timestampMs);
+  if (delayMs == null && gapMs < 0) throw record.error(['timestamp'], "is before that of the session's previous turn");
+  return [{ requestId: previous.id, trigger: 'completion', relation: 'sequence', delayMs: delayMs ?? gapMs }];
+}
