@@ -1,4 +1,6 @@
 import type { Command } from 'commander';
 
+import { traceCommand } from './trace';
+
 /** Each entry declares its flags at once and imports its code only when run, so a command loads nothing of the others. */
-export const COMMANDS: readonly ((program: Command) => void)[] = [];
+export const COMMANDS: readonly ((program: Command) => void)[] = [traceCommand];

@@ -1,0 +1,54 @@
+import { messageOf, UsageError } from '@turnout/protocol';
+import { createWriteStream, mkdtempSync, rmSync } from 'node:fs';
+import { mkdir, realpath, rename, stat } from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
+import { pipeline } from 'node:stream/promises';
+import { createGzip } from 'node:zlib';
+
+const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+
+/** Lends a folder that is removed afterwards, even if a signal ends the command. */
+export async function withScratchFolder<T>(parent: string, use: (folder: string) => Promise<T>): Promise<T> {
+  const folder = mkdtempSync(join(parent, '.turnout-'));
+  const remove = (): void => {
+    for (const signal of STOP_SIGNALS) process.off(signal, onSignal);
+    rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
+  };
+  const onSignal = (signal: NodeJS.Signals): void => {
+    remove();
+    process.kill(process.pid, signal);
+  };
+  for (const signal of STOP_SIGNALS) process.on(signal, onSignal);
+  try {
+    return await use(folder);
+  } finally {
+    remove();
+  }
+}
+
+/** Streams text to a file that appears whole or not at all, gzipped if its name says so. */
+export async function writeWhole(path: string, text: Iterable<string>): Promise<void> {
+  const write = (to: string): Promise<void> =>
+    path.endsWith('.gz') ? pipeline(text, createGzip(), createWriteStream(to)) : pipeline(text, createWriteStream(to));
+  try {
+    const existing = await stat(path).catch(() => undefined);
+    // A device or a pipe must be written to, not replaced.
+    if (existing && !existing.isFile()) return await write(path);
+    const target = existing ? await realpath(path) : path;
+    await mkdir(dirname(target), { recursive: true });
+    await withScratchFolder(dirname(target), async (folder) => {
+      await write(join(folder, basename(target)));
+      await rename(join(folder, basename(target)), target);
+    });
+  } catch (error) {
+    throw new UsageError(`cannot write ${path}: ${messageOf(error)}`, { cause: error });
+  }
+}
+
+export function printJson(value: unknown): void {
+  process.stdout.write(jsonText(value));
+}
+
+export function jsonText(value: unknown): string {
+  return `${JSON.stringify(value, null, 2)}\n`;
+}
