@@ -6,7 +6,6 @@ import { type FieldPath, type Place, TraceError } from '../trace-error';
 
 /** Whole numbers of up to 15 digits always fit a double. Longer ones may not. */
 const LONG_INTEGER = /^\d{16,}$/;
-const LONG_INTEGER_IN_LIST = /[[,]\s*\d{16}/;
 
 /** The text of one JSON object of a trace file, which knows the line of each of its fields. */
 export class JsonRecord implements Place {
@@ -16,21 +15,21 @@ export class JsonRecord implements Place {
     private readonly text: string,
   ) {}
 
-  /** Integers beyond 2^53 come as bigints if a list holds any. */
-  parse(): Record<string, unknown> {
+  /** Rounds integers beyond 2^53, unless another parser is given. */
+  parse(parser: (text: string) => unknown = JSON.parse): Record<string, unknown> {
     try {
-      // The lossless parser is many times slower, and only 64-bit hashes need it.
-      const value: unknown = LONG_INTEGER_IN_LIST.test(this.text)
-        ? parseLossless(this.text, null, exactNumber)
-        : JSON.parse(this.text);
-      return value as Record<string, unknown>;
+      return parser(this.text) as Record<string, unknown>;
     } catch (error) {
       throw this.syntaxError(error as Error);
     }
   }
 
+  /** Schemas refuse rounded integers, so the much slower lossless parser runs only where 64-bit hashes need it. */
   read<T>(schema: z.ZodType<T>): T {
-    const result = schema.safeParse(this.parse(), { error: describeIssue });
+    const quick = schema.safeParse(this.parse());
+    if (quick.success) return quick.data;
+    const exact = this.parse((text) => parseLossless(text, null, exactNumber));
+    const result = schema.safeParse(exact, { error: describeIssue });
     if (result.success) return result.data;
     const [issue] = result.error.issues;
     throw this.error(issue.path as FieldPath, issue.message);

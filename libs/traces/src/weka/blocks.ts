@@ -11,6 +11,9 @@ export class PlayBlocks {
   /** The corpus's block for each id of `Call.prefix`, so that a block is hashed once however often it recurs. */
   private readonly known: Int32Array;
   private readonly identityOf = new Map<bigint, string>();
+  /** Reused, since a view on each new digest costs more than the hashing. */
+  private readonly digest = new Uint8Array(32);
+  private readonly digestView = new DataView(this.digest.buffer);
 
   constructor(
     private readonly tree: BlockTree,
@@ -43,8 +46,8 @@ export class PlayBlocks {
   private hash(domain: string, identity: string): bigint {
     const name = `${domain}\0${identity}`;
     for (let nonce = 0; ; nonce++) {
-      const digest = this.hasher.init().update(`${name}\0${nonce}`).digest('binary');
-      const hash = new DataView(digest.buffer, digest.byteOffset).getBigUint64(0, true);
+      this.digest.set(this.hasher.init().update(`${name}\0${nonce}`).digest('binary'));
+      const hash = this.digestView.getBigUint64(0, true);
       if ((this.identityOf.get(hash) ?? name) !== name) continue;
       this.identityOf.set(hash, name);
       return hash;
