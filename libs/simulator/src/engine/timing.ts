@@ -1,0 +1,60 @@
+import { readFile } from 'node:fs/promises';
+import { messageOf, UsageError } from '@turnout/protocol';
+import { z } from 'zod';
+
+const MIN_DECODE_MS = 1;
+
+const curve = z
+  .array(z.tuple([z.number().min(0), z.number().min(0)]))
+  .min(2)
+  .refine((points) => points.every(([x], index) => index === 0 || x > points[index - 1][0]), 'tokens must increase');
+
+/** Measured `[tokens, ms]` points: by new prompt tokens in a pass, and by the context of all decoding requests. */
+export const timingProfileSchema = z.strictObject({ version: z.literal(1).default(1), prefill: curve, decode: curve });
+export type TimingProfile = z.infer<typeof timingProfileSchema>;
+type TimingChoice = 'polynomial' | 'fixed' | TimingProfile;
+
+/** Resolves `--timing`: a built-in name, or the path of a JSON profile. */
+export async function readTiming(nameOrPath: string): Promise<TimingChoice> {
+  if (nameOrPath === 'polynomial' || nameOrPath === 'fixed') return nameOrPath;
+  try {
+    return timingProfileSchema.parse(JSON.parse(new TextDecoder().decode(await readFile(nameOrPath))));
+  } catch (error) {
+    const cause = error instanceof z.ZodError ? z.prettifyError(error) : messageOf(error);
+    throw new UsageError(`timing must be polynomial, fixed or a profile; ${nameOrPath}: ${cause}`, { cause: error });
+  }
+}
+
+/** How long the two parts of a pass take. The polynomials are AISimulate's defaults. */
+export class Timing {
+  constructor(
+    private readonly settings: { timing: TimingChoice; prefill_ms: number; decode_ms: number },
+    private readonly poolTokens: number,
+  ) {}
+
+  prefillMs(tokens: number): number {
+    const { timing } = this.settings;
+    if (tokens === 0) return 0;
+    if (timing === 'polynomial') return 4.209989e-7 * tokens * tokens + 0.01518344 * tokens + 16.50142;
+    return timing === 'fixed' ? this.settings.prefill_ms : interpolate(timing.prefill, tokens);
+  }
+
+  decodeMs(contextTokens: number): number {
+    const { timing } = this.settings;
+    if (timing === 'polynomial') {
+      const usage = Math.min(1, contextTokens / this.poolTokens);
+      return -25.74 * usage * usage + 54.01 * usage + 5.74;
+    }
+    const ms = timing === 'fixed' ? this.settings.decode_ms : interpolate(timing.decode, contextTokens);
+    return Math.max(MIN_DECODE_MS, ms);
+  }
+}
+
+/** Linear between points, and along the outermost segments beyond them. */
+function interpolate(points: TimingProfile['prefill'], x: number): number {
+  let upper = 1;
+  while (upper < points.length - 1 && points[upper][0] < x) upper++;
+  const [x0, y0] = points[upper - 1];
+  const [x1, y1] = points[upper];
+  return Math.max(0, y0 + ((y1 - y0) * (x - x0)) / (x1 - x0));
+}

@@ -1,0 +1,62 @@
+import { UsageError } from '@turnout/protocol';
+import type { Play, TraceGraph, TraceRequest } from '@turnout/traces';
+
+const MAX_REQUESTS = 4_000_000;
+
+/** A trace times its copies. Requests and plays are numbered copy after copy. */
+export class Workload {
+  readonly requestCount: number;
+  readonly playCount: number;
+
+  constructor(
+    readonly graph: TraceGraph,
+    copies: number,
+  ) {
+    this.requestCount = graph.requests.length * copies;
+    this.playCount = graph.plays.length * copies;
+    if (this.requestCount > MAX_REQUESTS) {
+      throw new UsageError(
+        `a replay takes at most ${MAX_REQUESTS} requests; with copies this has ${this.requestCount}`,
+      );
+    }
+    if (graph.blockCount * copies > 2 ** 32) {
+      throw new UsageError(`${copies} copies of this trace have more than 2^32 distinct blocks`);
+    }
+  }
+
+  request(index: number): TraceRequest {
+    return this.graph.requests[index % this.graph.requests.length];
+  }
+
+  play(index: number): Play {
+    return this.graph.plays[index % this.graph.plays.length];
+  }
+
+  copyOf(request: number): number {
+    return Math.floor(request / this.graph.requests.length);
+  }
+
+  playOf(request: number): number {
+    return this.copyOf(request) * this.graph.plays.length + this.request(request).play;
+  }
+
+  firstRequestOf(play: number): number {
+    return Math.floor(play / this.graph.plays.length) * this.graph.requests.length + this.play(play).firstRequest;
+  }
+
+  /** Each copy has its own range of block ids, so it shares no prefix with another. */
+  blocksOf(request: number): Int32Array {
+    const { blocks } = this.request(request);
+    const offset = this.copyOf(request) * this.graph.blockCount;
+    if (offset === 0) return blocks;
+    const shifted = new Int32Array(blocks.length);
+    for (let index = 0; index < blocks.length; index++) shifted[index] = blocks[index] + offset;
+    return shifted;
+  }
+
+  /** An id from the trace, as it reads in the copy that a request belongs to. */
+  label(id: string, request: number): string {
+    const copy = this.copyOf(request);
+    return copy === 0 ? id : `${id}:copy:${copy}`;
+  }
+}
