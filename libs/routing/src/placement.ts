@@ -1,5 +1,5 @@
 import type { Match, PrefixIndex } from './prefix-index';
-import type { Placement, PlacementResult, RouteRequest } from './types';
+import type { PlacementResult, Proposal, RouteRequest } from './types';
 import type { Worker } from './worker';
 
 /** An engine that reuses less than this share of what was expected has evicted the prompt. */
@@ -12,12 +12,13 @@ export function cachedTokens(request: RouteRequest, blocks: number): number {
 }
 
 /** Charges a request to a worker, and settles load and index when it ends. */
-export class WorkerPlacement implements Placement {
+export class WorkerPlacement implements Proposal {
   readonly workerId: string;
   readonly expectedCachedTokens: number;
   private readonly matchedBlocks: number;
   private readonly previousTurn: number | undefined;
-  private readonly insertion: number;
+  private readonly startsConversation: boolean;
+  private insertion: number | undefined;
   private readonly placedAtMs: number;
   private readonly uncachedTokens: number;
   private readonly queuedTokens: number;
@@ -29,22 +30,30 @@ export class WorkerPlacement implements Placement {
     match: Match,
     private readonly index: PrefixIndex,
     private readonly nowMs: () => number,
+    private readonly onConfirmed: () => void,
   ) {
     this.workerId = worker.spec.id;
     this.matchedBlocks = match.blocksAt(worker.cache);
     this.expectedCachedTokens = Math.round(cachedTokens(request, this.matchedBlocks));
     this.uncachedTokens = Math.max(0, Math.round(request.inputTokens) - this.expectedCachedTokens);
     this.previousTurn = finishedPreviousTurn(worker, match);
-    if (!match.continues) worker.recentStarts++;
+    this.startsConversation = !match.continues;
 
-    this.insertion = index.insert(worker.cache, request.blocks, request.tokensPerBlock);
     this.placedAtMs = nowMs();
     this.queuedTokens = worker.enqueuePrefill(this.uncachedTokens, this.placedAtMs);
-    worker.unfinished.add(this.insertion);
     worker.inFlight++;
-    worker.processed++;
     worker.ownActiveTokens += Math.round(request.inputTokens);
+  }
+
+  confirm(): void {
+    const { worker, request } = this;
+    if (this.insertion !== undefined || this.phase === 'finished' || worker.removed) return;
+    this.insertion = this.index.insert(worker.cache, request.blocks, request.tokensPerBlock);
+    worker.unfinished.add(this.insertion);
+    worker.processed++;
     worker.tokensSinceReport += request.inputTokens;
+    if (this.startsConversation) worker.recentStarts++;
+    this.onConfirmed();
   }
 
   firstToken(): void {
@@ -62,10 +71,11 @@ export class WorkerPlacement implements Placement {
       if (result.outputTokens) worker.timePrefill(this.queuedTokens, this.nowMs() - this.placedAtMs, true);
     }
     this.phase = 'finished';
-    worker.unfinished.delete(this.insertion);
     worker.inFlight--;
     worker.ownActiveTokens -= Math.round(request.inputTokens);
 
+    if (this.insertion === undefined) return;
+    worker.unfinished.delete(this.insertion);
     if (!result.served) this.index.retract(worker.cache, request.blocks, this.matchedBlocks, this.insertion);
     // Engines evict the least recently used, so all that is older than the lost turn has gone too.
     else if (this.previousTurn !== undefined && this.wasEvicted(result))

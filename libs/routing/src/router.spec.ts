@@ -28,6 +28,20 @@ describe('Router', () => {
     expect(start(prompt([1, 12])).expectedCachedTokens).toBe(640);
   });
 
+  it('counts a proposal as load, but remembers it only once confirmed', () => {
+    const { router, pool } = fleet(1);
+    const shared = (router.onPlacement = jest.fn());
+    const refused = router.propose(prompt([1, 10]), pool);
+    expect(router.inFlight('w0')).toBe(1);
+    refused.finish({ served: false });
+    refused.confirm();
+    const admitted = router.propose(prompt([1, 10]), pool);
+    expect([admitted.expectedCachedTokens, shared.mock.calls.length]).toEqual([0, 0]);
+    admitted.confirm();
+    admitted.confirm();
+    expect([router.propose(prompt([1, 10]), pool).expectedCachedTokens, shared.mock.calls.length]).toEqual([640, 1]);
+  });
+
   it('takes back only the blocks that an unserved request added', () => {
     const { serve, start } = fleet(1);
     serve(prompt([1, 10]));

@@ -10,6 +10,7 @@ import type {
   LoadReport,
   PlacedLoad,
   Placement,
+  Proposal,
   RouteRequest,
   RouterEnvironment,
   SharedPlacement,
@@ -106,6 +107,13 @@ export class Router {
 
   /** Places a request on an eligible worker of the pool, if there is one. The caller must `finish` the placement. */
   route(request: RouteRequest, pool: Pool, eligible?: (workerId: string) => boolean): Placement | undefined {
+    const proposal = this.propose(request, pool, eligible);
+    proposal?.confirm();
+    return proposal;
+  }
+
+  /** Like `route`, for a request that may yet be refused: its prompt must not then look cached. */
+  propose(request: RouteRequest, pool: Pool, eligible?: (workerId: string) => boolean): Proposal | undefined {
     const { settings, history, environment } = this;
     const nowMs = environment.nowMs();
     if (nowMs >= this.upkeepAtMs) this.keepUp(nowMs);
@@ -119,15 +127,12 @@ export class Router {
     const worker = this.pinnedWorker(pin, choice) ?? POLICIES[policy](choice);
     if (!worker) return undefined;
 
-    if (pin !== undefined) this.pins.pin(pin, worker, nowMs);
-    const placement = new WorkerPlacement(request, worker, match, this.index, environment.nowMs);
-    this.onPlacement?.({
-      workerId: worker.spec.id,
-      blocks: request.blocks,
-      tokensPerBlock: request.tokensPerBlock,
-      pin,
+    return new WorkerPlacement(request, worker, match, this.index, environment.nowMs, () => {
+      const { blocks, tokensPerBlock } = request;
+      if (policy === 'cache_aware') history.insert(worker.history, blocks, tokensPerBlock);
+      if (pin !== undefined) this.pins.pin(pin, worker, nowMs);
+      this.onPlacement?.({ workerId: worker.spec.id, blocks, tokensPerBlock, pin });
     });
-    return placement;
   }
 
   /** Learns where another replica sent a prompt. Its load arrives separately, through `reportLoad`. */

@@ -47,6 +47,12 @@ export interface Placement {
   finish(result: PlacementResult): void;
 }
 
+/** A placement that counts as load at once, but is remembered and shared only if it is confirmed. */
+export interface Proposal extends Placement {
+  /** The request is going ahead. Later calls, and calls after `finish`, do nothing. */
+  confirm(): void;
+}
+
 /** Work that a router has placed on a worker and not yet seen finish. */
 export interface PlacedLoad {
   requests: number;

@@ -8,17 +8,13 @@ const MAX_HOLDERS_CONSIDERED = 8;
 export function cacheAware(choice: Choice): Worker | undefined {
   const { request, history, settings, random } = choice;
   const workers = candidates(choice);
-  const remember = (worker: Worker | undefined): Worker | undefined => {
-    if (worker) history.insert(worker.history, request.blocks, request.tokensPerBlock);
-    return worker;
-  };
-  if (memoryIsUneven(workers, settings)) return remember(leastBusy(choice));
+  if (memoryIsUneven(workers, settings)) return leastBusy(choice);
 
   // SMG keeps a tree per model, so only this pool's workers count as holders.
   const match = history.match(request.blocks);
   const longest = choice.pool.workers.reduce((most, worker) => Math.max(most, match.blocksAt(worker.history)), 0);
   if (longest * request.tokensPerBlock <= settings.cache_threshold * request.inputTokens) {
-    return remember(leastBusy(choice));
+    return leastBusy(choice);
   }
 
   const holders = workers
@@ -34,7 +30,7 @@ export function cacheAware(choice: Choice): Worker | undefined {
   const meanLoad = totalInFlight(workers) / workers.length;
   const overloaded =
     load > meanLoad * settings.balance_rel_threshold && load > meanLoad + settings.balance_abs_threshold;
-  return remember(overloaded ? leastBusy(choice) : holder);
+  return overloaded ? leastBusy(choice) : holder;
 }
 
 function memoryIsUneven(workers: readonly Worker[], settings: RoutingSettings): boolean {
