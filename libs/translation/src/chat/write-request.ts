@@ -1,0 +1,124 @@
+import { type CallIdRule, fitCallIds } from '../call-ids';
+import type { BackendRequest, Target } from '../codec';
+import {
+  type AssistantPart,
+  type ContentPart,
+  type Conversation,
+  mediaOf,
+  type OutputFormat,
+  partsOfType,
+  resultText,
+  splitResults,
+  textOf,
+  type ToolCallPart,
+  type UserPart,
+} from '../conversation';
+import { cannotCarry, urlOf } from '../fields';
+import { unlessEmpty } from '../json';
+import { isOpenAiReasoner } from '../openai-models';
+
+const CALL_IDS: CallIdRule = { accepts: /^.{1,40}$/, length: 24 };
+/** An engine's own ids go back as they came: Kimi's hold the tool's name, at any length. */
+const ENGINE_CALL_IDS: CallIdRule = { accepts: /./, length: 24 };
+const MISTRAL_CALL_IDS: CallIdRule = { accepts: /^[a-zA-Z0-9]{9}$/, length: 9 };
+const MISTRAL_MODEL = /(mis|mix|minis|magis|devs|codes|pix)tral/i;
+
+export function writeRequest(conversation: Conversation, target: Target): BackendRequest {
+  const { system, stream, format } = conversation;
+  const usualIds = target.provider ? CALL_IDS : ENGINE_CALL_IDS;
+  const turns = fitCallIds(conversation.turns, MISTRAL_MODEL.test(target.model) ? MISTRAL_CALL_IDS : usualIds);
+  const body = {
+    model: target.model,
+    messages: [
+      ...(system.length > 0 ? [{ role: 'system', content: system.join('\n\n') }] : []),
+      ...turns.flatMap((turn) => (turn.role === 'user' ? userMessages(turn.parts) : [assistantMessage(turn.parts)])),
+    ],
+    ...toolFields(conversation),
+    ...generationFields(conversation, target),
+    stop: conversation.stop?.sequences,
+    response_format: format && responseFormat(format),
+    ...(stream && { stream, stream_options: { include_usage: true } }),
+    ...(target.provider === undefined && engineFields(conversation)),
+  };
+  if (conversation.continuesLastTurn && target.provider) throw cannotCarry('messages', 'A final assistant message');
+  return { path: '/v1/chat/completions', body };
+}
+
+function userMessages(parts: UserPart[]): object[] {
+  const { results, rest } = splitResults(parts);
+  const messages = results.map((result) => ({
+    role: 'tool',
+    tool_call_id: result.callId,
+    content: resultText(result),
+  }));
+  // A tool message holds only text, so a result's images follow as the user's.
+  const said = [...results.flatMap((result) => mediaOf(result.content)), ...rest];
+  if (said.length === 0 && results.length > 0) return messages;
+  const content = mediaOf(said).length > 0 ? said.map(contentPart) : textOf(said, '\n');
+  return [...messages, { role: 'user', content }];
+}
+
+function contentPart(part: ContentPart): object {
+  if (part.type === 'text') return { type: 'text', text: part.text };
+  if (part.type === 'image') return { type: 'image_url', image_url: { url: urlOf(part) } };
+  if ('url' in part) throw cannotCarry('messages', 'A document given by URL');
+  return { type: 'file', file: { filename: part.filename ?? 'document.pdf', file_data: urlOf(part) } };
+}
+
+function assistantMessage(parts: AssistantPart[]): object {
+  // Signed reasoning is another kind of backend's, and means nothing here.
+  const reasoning = partsOfType(parts, 'reasoning').filter((part) => !part.signature);
+  return {
+    role: 'assistant',
+    content: textOf(parts, ''),
+    reasoning_content: reasoning.map((part) => part.text).join('') || undefined,
+    tool_calls: unlessEmpty(partsOfType(parts, 'tool_call').map(writeToolCall)),
+  };
+}
+
+export function writeToolCall(call: ToolCallPart): object {
+  return { id: call.id, type: 'function', function: { name: call.name, arguments: call.arguments } };
+}
+
+function toolFields({ tools, toolChoice, parallelToolCalls }: Conversation): object {
+  if (tools.length === 0) return {};
+  return {
+    tools: tools.map(({ name, description, schema, strict }) => ({
+      type: 'function',
+      function: { name, description, parameters: schema, strict: strict || undefined },
+    })),
+    tool_choice:
+      typeof toolChoice === 'object' ? { type: 'function', function: { name: toolChoice.name } } : toolChoice,
+    parallel_tool_calls: parallelToolCalls,
+  };
+}
+
+function generationFields({ maxOutputTokens, sampling, reasoning }: Conversation, target: Target): object {
+  if (isOpenAiReasoner(target)) {
+    const effort = reasoning?.effort === 'none' ? undefined : reasoning?.effort;
+    return { max_completion_tokens: maxOutputTokens, reasoning_effort: effort };
+  }
+  return {
+    max_tokens: maxOutputTokens,
+    temperature: sampling.temperature,
+    top_p: sampling.topP,
+    seed: sampling.seed,
+    frequency_penalty: sampling.frequencyPenalty,
+    presence_penalty: sampling.presencePenalty,
+  };
+}
+
+function engineFields({ sampling, reasoning, continuesLastTurn, engineFields: given }: Conversation): object {
+  return {
+    top_k: sampling.topK,
+    ...(reasoning?.effort === 'none'
+      ? { chat_template_kwargs: { enable_thinking: false } }
+      : { reasoning_effort: reasoning?.effort }),
+    ...(continuesLastTurn && { continue_final_message: true, add_generation_prompt: false }),
+    ...given,
+  };
+}
+
+function responseFormat({ schema, name = 'output', strict }: OutputFormat): object {
+  return schema ? { type: 'json_schema', json_schema: { name, schema, strict } } : { type: 'json_object' };
+}

@@ -1,0 +1,68 @@
+import { type CallIdRule, fitCallIds } from '../call-ids';
+import type { BackendRequest, Target } from '../codec';
+import type { Conversation, ToolChoice } from '../conversation';
+import { cannotCarry, EFFORT_BUDGET_TOKENS } from '../fields';
+import { writeContents } from './contents';
+
+const CALL_IDS: CallIdRule = { accepts: /^[\w-]{1,64}$/, length: 24 };
+const CALLING_MODES = { auto: 'AUTO', none: 'NONE', required: 'ANY' } as const;
+const MAX_SEED = 2 ** 31 - 1;
+
+export function writeRequest(conversation: Conversation, target: Target): BackendRequest {
+  const { system, tools, toolChoice } = conversation;
+  if (conversation.continuesLastTurn) throw cannotCarry('messages', 'A final assistant message');
+  // `parametersJsonSchema` takes JSON Schema as it is; `parameters` takes only a subset of OpenAPI.
+  const functionDeclarations = tools.map(({ name, description, schema }) => ({
+    name,
+    description,
+    parametersJsonSchema: schema,
+  }));
+  const body = {
+    systemInstruction: system.length > 0 ? { parts: system.map((text) => ({ text })) } : undefined,
+    ...(tools.length > 0 && {
+      tools: [{ functionDeclarations }],
+      toolConfig: toolChoice && { functionCallingConfig: callingConfig(toolChoice) },
+    }),
+    contents: writeContents(fitCallIds(conversation.turns, CALL_IDS)),
+    generationConfig: generationConfig(conversation, target.model),
+  };
+  const method = conversation.stream ? 'streamGenerateContent?alt=sse' : 'generateContent';
+  return { path: `${modelPath(target.model)}:${method}`, body };
+}
+
+export function modelPath(model: string): string {
+  return `/v1beta/models/${encodeURIComponent(model.replace(/^models\//, ''))}`;
+}
+
+function callingConfig(choice: ToolChoice): object {
+  return typeof choice === 'object'
+    ? { mode: 'ANY', allowedFunctionNames: [choice.name] }
+    : { mode: CALLING_MODES[choice] };
+}
+
+function generationConfig({ sampling, maxOutputTokens, stop, format, reasoning }: Conversation, model: string): object {
+  return {
+    maxOutputTokens,
+    stopSequences: stop?.sequences,
+    temperature: sampling.temperature,
+    topP: sampling.topP,
+    topK: sampling.topK,
+    seed: typeof sampling.seed === 'number' && Math.abs(sampling.seed) <= MAX_SEED ? sampling.seed : undefined,
+    responseMimeType: format && 'application/json',
+    responseJsonSchema: format?.schema,
+    thinkingConfig: reasoning && thinkingConfig(reasoning, model),
+  };
+}
+
+/** Gemini 2.5 takes a budget, later models a level, and earlier ones neither. Pro models cannot stop thinking. */
+function thinkingConfig(
+  { effort, budgetTokens }: NonNullable<Conversation['reasoning']>,
+  model: string,
+): object | undefined {
+  if (/gemini-(1|2\.0)|gemma/.test(model)) return undefined;
+  const includeThoughts = effort !== 'none';
+  if (!model.includes('gemini-2.5'))
+    return { includeThoughts, thinkingLevel: effort === 'none' || effort === 'low' ? 'LOW' : 'HIGH' };
+  const budget = Math.min(budgetTokens ?? EFFORT_BUDGET_TOKENS[effort], EFFORT_BUDGET_TOKENS.high);
+  return { includeThoughts, thinkingBudget: model.includes('pro') ? Math.max(budget, 128) : budget };
+}

@@ -1,0 +1,176 @@
+import { z } from 'zod';
+import { type ContentPart, type Conversation, textPart, type ToolChoice, type UserPart } from '../conversation';
+import {
+  EFFORT_BUDGET_TOKENS,
+  effortOf,
+  engineFieldsOf,
+  jsonObject,
+  optional,
+  optionalFlag,
+  optionalNumber,
+  optionalText,
+  partList,
+  readFields,
+  refuseFields,
+  withDefaultType,
+} from '../fields';
+import { History } from '../history';
+import { assistantBlock, readAssistantBlock, textBlock } from './blocks';
+
+const CHANGES_MEANING = ['container', 'inference_geo', 'mcp_servers', 'resumption', 'thread'];
+/** Claude Code's first system block changes with every request, and would defeat the backend's cache. */
+const BILLING_BLOCK = 'x-anthropic-billing-header:';
+
+const base64 = z.object({ type: z.literal('base64'), media_type: z.string(), data: z.string() });
+const url = z.object({ type: z.literal('url'), url: z.string() });
+const image = z.object({ type: z.literal('image'), source: z.discriminatedUnion('type', [base64, url]) });
+const contentBlock = z.discriminatedUnion('type', [
+  textBlock,
+  image,
+  z.object({
+    type: z.literal('document'),
+    title: optionalText,
+    context: optionalText,
+    source: z.discriminatedUnion('type', [
+      base64,
+      url,
+      z.object({ type: z.literal('text'), data: z.string() }),
+      z.object({ type: z.literal('content'), content: partList(z.discriminatedUnion('type', [textBlock, image])) }),
+    ]),
+  }),
+  z.object({ type: z.literal('search_result'), title: z.string(), source: z.string(), content: z.array(textBlock) }),
+  z.object({ type: z.literal('tool_reference'), tool_name: z.string() }),
+]);
+const userBlock = z.discriminatedUnion('type', [
+  ...contentBlock.options,
+  z.object({
+    type: z.literal('tool_result'),
+    tool_use_id: z.string(),
+    content: optional(partList(contentBlock)),
+    is_error: optionalFlag,
+  }),
+]);
+const message = z.discriminatedUnion('role', [
+  z.object({ role: z.literal('user'), content: partList(userBlock) }),
+  z.object({ role: z.literal('assistant'), content: partList(assistantBlock) }),
+  z.object({ role: z.literal('system'), content: partList(textBlock) }),
+]);
+const tool = z.object({
+  type: z.literal('custom'),
+  name: z.string(),
+  description: optionalText,
+  input_schema: jsonObject,
+  strict: optionalFlag,
+});
+const toolChoice = z.discriminatedUnion('type', [
+  z.object({ type: z.enum(['auto', 'any', 'none']), disable_parallel_tool_use: optionalFlag }),
+  z.object({ type: z.literal('tool'), name: z.string(), disable_parallel_tool_use: optionalFlag }),
+]);
+const format = optional(z.object({ type: z.literal('json_schema'), schema: jsonObject }));
+
+const request = z.object({
+  model: z.string().default(''),
+  system: optional(partList(textBlock)),
+  messages: z.array(message).min(1),
+  tools: optional(z.array(withDefaultType('custom', tool))),
+  tool_choice: optional(toolChoice),
+  max_tokens: optionalNumber,
+  stop_sequences: optional(z.array(z.string())),
+  temperature: optionalNumber,
+  top_p: optionalNumber,
+  top_k: optionalNumber,
+  thinking: optional(z.object({ type: z.string(), budget_tokens: optionalNumber })),
+  output_config: optional(z.object({ effort: optionalText, format })),
+  output_format: format,
+  stream: optionalFlag,
+});
+
+export function readRequest(body: unknown): Conversation {
+  const fields = readFields(request, body);
+  refuseFields(body, CHANGES_MEANING);
+  const { system, turns } = historyOf(fields);
+  const schema = (fields.output_config?.format ?? fields.output_format)?.schema;
+  return {
+    model: fields.model,
+    system,
+    turns,
+    continuesLastTurn: turns.at(-1)?.role === 'assistant' || undefined,
+    tools: (fields.tools ?? []).map(({ name, description, input_schema, strict }) => ({
+      name,
+      description,
+      schema: input_schema,
+      strict,
+    })),
+    toolChoice: fields.tool_choice && choiceOf(fields.tool_choice),
+    parallelToolCalls: fields.tool_choice?.disable_parallel_tool_use ? false : undefined,
+    maxOutputTokens: fields.max_tokens,
+    stop: fields.stop_sequences?.length ? { sequences: fields.stop_sequences, field: 'stop_sequences' } : undefined,
+    sampling: { temperature: fields.temperature, topP: fields.top_p, topK: fields.top_k },
+    reasoning: reasoningOf(fields),
+    format: schema && { schema, field: 'output_config.format' },
+    stream: fields.stream ?? false,
+    engineFields: engineFieldsOf(body),
+  };
+}
+
+function historyOf({ system = [], messages }: z.output<typeof request>): History {
+  const history = new History();
+  history.addSystem(
+    system.map(({ text }, index) => (index === 0 && text.startsWith(BILLING_BLOCK) ? afterFirstLine(text) : text)),
+  );
+  for (const item of messages) {
+    if (item.role === 'user') history.addUser(item.content.flatMap(userParts));
+    else if (item.role === 'assistant') history.addAssistant(item.content.map(readAssistantBlock));
+    else history.addSystem(item.content.map((block) => block.text));
+  }
+  return history;
+}
+
+function afterFirstLine(text: string): string {
+  return text.replace(/^.*\s*/, '');
+}
+
+function userParts(block: z.output<typeof userBlock>): UserPart[] {
+  if (block.type !== 'tool_result') return contentParts(block);
+  const content = (block.content ?? []).flatMap(contentParts);
+  return [{ type: 'tool_result', callId: block.tool_use_id, content, isError: block.is_error || undefined }];
+}
+
+function contentParts(block: z.output<typeof contentBlock>): ContentPart[] {
+  switch (block.type) {
+    case 'text':
+      return [block];
+    case 'tool_reference':
+      return [textPart(`The tool ${block.tool_name} is available.`)];
+    case 'search_result':
+      return [textPart(`${block.title} (${block.source})`), ...block.content];
+    case 'image':
+      return [{ type: 'image', ...locationOf(block.source) }];
+    case 'document': {
+      const { source, title, context } = block;
+      const notes = (texts: (string | undefined)[]): ContentPart[] =>
+        texts.flatMap((text) => (text ? textPart(text) : []));
+      if (source.type === 'text') return notes([title, context, source.data]);
+      if (source.type === 'content') return [...notes([title, context]), ...source.content.flatMap(contentParts)];
+      return [...notes([context]), { type: 'file', filename: title, ...locationOf(source) }];
+    }
+  }
+}
+
+function locationOf(source: z.output<typeof image>['source']): { url: string } | { mediaType: string; data: string } {
+  return source.type === 'url' ? { url: source.url } : { mediaType: source.media_type, data: source.data };
+}
+
+function choiceOf(choice: z.output<typeof toolChoice>): ToolChoice {
+  if (choice.type === 'tool') return { name: choice.name };
+  return choice.type === 'any' ? 'required' : choice.type;
+}
+
+function reasoningOf({ thinking, output_config }: z.output<typeof request>): Conversation['reasoning'] {
+  if (thinking?.type === 'disabled') return { effort: 'none' };
+  const budgetTokens = thinking?.budget_tokens;
+  if (output_config?.effort) return { effort: effortOf(output_config.effort), budgetTokens };
+  if (budgetTokens === undefined) return thinking && { effort: 'medium' };
+  const effort = (['low', 'medium'] as const).find((level) => budgetTokens <= EFFORT_BUDGET_TOKENS[level]);
+  return { effort: effort ?? 'high', budgetTokens };
+}

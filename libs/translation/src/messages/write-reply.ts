@@ -1,0 +1,114 @@
+import type { ReplyContext, StreamWriter } from '../codec';
+import type { AssistantPart } from '../conversation';
+import type { Failure } from '../failure';
+import { namedEvent } from '../json';
+import type { Reply, StopReason, Usage } from '../reply';
+import { seal } from '../signatures';
+import { writeAssistantBlock } from './blocks';
+
+const STOP_REASONS: Readonly<Record<StopReason, string>> = {
+  end: 'end_turn',
+  tool_calls: 'tool_use',
+  length: 'max_tokens',
+  stop_sequence: 'stop_sequence',
+  refusal: 'refusal',
+};
+
+const ERROR_TYPES: Readonly<Record<number, string>> = {
+  401: 'authentication_error',
+  402: 'billing_error',
+  403: 'permission_error',
+  404: 'not_found_error',
+  413: 'request_too_large',
+  429: 'rate_limit_error',
+  503: 'overloaded_error',
+  504: 'timeout_error',
+  529: 'overloaded_error',
+};
+
+export function writeFailure({ status, message, overflow }: Failure): object {
+  const type = ERROR_TYPES[status] ?? (status >= 500 ? 'api_error' : 'invalid_request_error');
+  if (!overflow) return { type: 'error', error: { type, message } };
+  // Claude Code compacts on these words, and reads from the two counts how much it must shed.
+  const { promptTokens, limitTokens } = overflow;
+  const detail = promptTokens && limitTokens ? `${promptTokens} tokens > ${limitTokens} maximum` : message;
+  return { type: 'error', error: { type, message: `prompt is too long: ${detail}` } };
+}
+
+export function writeReply(reply: Reply, context: ReplyContext): object {
+  return {
+    ...envelope(reply.model, context),
+    content: reply.parts.map(writeAssistantBlock),
+    ...stopFields(reply),
+    usage: writeUsage(reply.usage),
+  };
+}
+
+export class MessagesWriter implements StreamWriter {
+  constructor(private readonly context: ReplyContext) {}
+
+  start(model: string, usage: Usage | undefined): string {
+    const message = {
+      ...envelope(model, this.context),
+      content: [],
+      stop_reason: null,
+      stop_sequence: null,
+      usage: writeUsage(usage),
+    };
+    return namedEvent('message_start', { message });
+  }
+
+  open(part: AssistantPart, index: number): string {
+    const block =
+      part.type === 'reasoning' ? { type: 'thinking', thinking: '', signature: '' } : writeAssistantBlock(part);
+    return namedEvent('content_block_start', { index, content_block: block });
+  }
+
+  extend(part: AssistantPart, index: number, text: string): string {
+    if (part.type === 'text') return deltaEvent(index, { type: 'text_delta', text });
+    if (part.type === 'reasoning') return deltaEvent(index, { type: 'thinking_delta', thinking: text });
+    return deltaEvent(index, { type: 'input_json_delta', partial_json: text });
+  }
+
+  close(part: AssistantPart, index: number): string {
+    const signed =
+      part.type === 'reasoning'
+        ? deltaEvent(index, { type: 'signature_delta', signature: seal(part.signature, 'messages') })
+        : '';
+    return signed + namedEvent('content_block_stop', { index });
+  }
+
+  end(reply: Reply): string {
+    return (
+      namedEvent('message_delta', { delta: stopFields(reply), usage: writeUsage(reply.usage) }) +
+      namedEvent('message_stop')
+    );
+  }
+
+  fail(failure: Failure): string {
+    return namedEvent('error', writeFailure(failure));
+  }
+}
+
+function deltaEvent(index: number, delta: object): string {
+  return namedEvent('content_block_delta', { index, delta });
+}
+
+function envelope(model: string, context: ReplyContext): object {
+  return { id: `msg_${context.id}`, type: 'message', role: 'assistant', model };
+}
+
+function stopFields(reply: Reply): object {
+  return { stop_reason: STOP_REASONS[reply.stop], stop_sequence: reply.stopSequence ?? null };
+}
+
+/** Here `input_tokens` leaves out what was read from the cache or written to it. */
+function writeUsage(usage: Usage = { inputTokens: 0, outputTokens: 0 }): object {
+  return {
+    input_tokens: Math.max(0, usage.inputTokens - (usage.cachedTokens ?? 0) - (usage.cacheWriteTokens ?? 0)),
+    cache_creation_input_tokens: usage.cacheWriteTokens ?? null,
+    cache_read_input_tokens: usage.cachedTokens ?? null,
+    output_tokens: usage.outputTokens,
+    output_tokens_details: usage.reasoningTokens === undefined ? undefined : { thinking_tokens: usage.reasoningTokens },
+  };
+}

@@ -1,0 +1,110 @@
+import { z } from 'zod';
+import type { StreamReader } from '../codec';
+import { textPart } from '../conversation';
+import { readFailure } from '../failure';
+import { optional, optionalNumber, optionalText } from '../fields';
+import { parseJson } from '../json';
+import { partEvents, type ReplyEvent, signatureEvents, type StopReason, textEvents } from '../reply';
+import { modelItem, readModelItem, refusalPart } from './items';
+
+const said = z.union([z.object({ text: z.string() }), refusalPart.transform((part) => textPart(part.refusal))]);
+const item = z.discriminatedUnion('type', [
+  z.object({ type: z.literal('message'), content: optional(z.array(said)) }),
+  ...modelItem.options,
+]);
+const response = z.object({
+  model: optionalText,
+  error: z.unknown().optional(),
+  incomplete_details: optional(z.object({ reason: optionalText })),
+  usage: optional(
+    z.object({
+      input_tokens: z.number(),
+      output_tokens: z.number(),
+      input_tokens_details: optional(z.object({ cached_tokens: optionalNumber })),
+      output_tokens_details: optional(z.object({ reasoning_tokens: optionalNumber })),
+    }),
+  ),
+});
+const output = z.object({ output: z.array(item) });
+const event = z.object({
+  type: optionalText,
+  error: z.unknown().optional(),
+  response: optional(response),
+  item: optional(item),
+  delta: optionalText,
+  summary_index: optionalNumber,
+});
+
+const DELTA_KINDS: ReadonlyMap<string | undefined, 'text' | 'reasoning' | 'arguments'> = new Map([
+  ['response.output_text.delta', 'text'],
+  ['response.refusal.delta', 'text'],
+  ['response.reasoning_text.delta', 'reasoning'],
+  ['response.reasoning_summary_text.delta', 'reasoning'],
+  ['response.function_call_arguments.delta', 'arguments'],
+]);
+
+export function readReply(body: unknown): ReplyEvent[] {
+  const reply = response.parse(body);
+  if (reply.error) return [endOf(reply)];
+  return [{ type: 'start', model: reply.model }, ...output.parse(body).output.flatMap(itemEvents), endOf(reply)];
+}
+
+export class ResponsesReader implements StreamReader {
+  private itemHadDeltas = false;
+
+  read(data: string): ReplyEvent[] {
+    if (data === '[DONE]') return [];
+    const body = parseJson(data);
+    const fields = event.parse(body);
+    if (fields.error || fields.type === 'error') return [{ type: 'failure', failure: readFailure(body) }];
+    const kind = DELTA_KINDS.get(fields.type);
+    if (kind) {
+      this.itemHadDeltas = true;
+      return textEvents(kind, fields.delta);
+    }
+    switch (fields.type) {
+      case 'response.created':
+        return [{ type: 'start', model: fields.response?.model }];
+      case 'response.output_item.added':
+        this.itemHadDeltas = false;
+        return fields.item ? itemEvents(fields.item).filter(({ type }) => type === 'tool_call') : [];
+      case 'response.reasoning_summary_part.added':
+        return fields.summary_index ? textEvents('reasoning', '\n\n') : [];
+      case 'response.output_item.done':
+        return fields.item ? this.closingEvents(fields.item) : [];
+      case 'response.completed':
+      case 'response.incomplete':
+        return fields.response ? [endOf(fields.response)] : [];
+      case 'response.failed':
+        return [{ type: 'failure', failure: readFailure(fields.response) }];
+      default:
+        return [];
+    }
+  }
+
+  private closingEvents(done: z.output<typeof item>): ReplyEvent[] {
+    if (!this.itemHadDeltas) return itemEvents(done).filter(({ type }) => type !== 'tool_call');
+    const part = done.type === 'reasoning' ? readModelItem(done) : undefined;
+    return part?.type === 'reasoning' ? signatureEvents(part.signature) : [];
+  }
+}
+
+function itemEvents(entry: z.output<typeof item>): ReplyEvent[] {
+  if (entry.type !== 'message') return partEvents(readModelItem(entry));
+  return (entry.content ?? []).flatMap((part) => textEvents('text', part.text));
+}
+
+function endOf({ error, incomplete_details: incomplete, usage }: z.output<typeof response>): ReplyEvent {
+  if (error) return { type: 'failure', failure: readFailure({ error }) };
+  const cutShort: StopReason = incomplete?.reason === 'content_filter' ? 'refusal' : 'length';
+  return {
+    type: 'end',
+    stop: incomplete ? cutShort : 'end',
+    usage: usage && {
+      inputTokens: usage.input_tokens,
+      outputTokens: usage.output_tokens,
+      cachedTokens: usage.input_tokens_details?.cached_tokens,
+      reasoningTokens: usage.output_tokens_details?.reasoning_tokens,
+    },
+  };
+}
