@@ -48,13 +48,15 @@ export type Turn =
   | { readonly role: 'user'; readonly parts: UserPart[] }
   | { readonly role: 'assistant'; readonly parts: AssistantPart[] };
 
+export type ToolKind = 'function' | 'custom' | 'tool_search';
+
 export interface Tool {
   readonly name: string;
   readonly description?: string;
   readonly schema: Record<string, unknown>;
   readonly strict?: boolean;
   /** How a Responses client declared a tool that is a plain function to the backend. */
-  readonly declared?: { readonly name: string; readonly namespace?: string; readonly freeform: boolean };
+  readonly declared?: { readonly name: string; readonly namespace?: string; readonly kind: ToolKind };
 }
 
 export type ToolChoice = 'auto' | 'none' | 'required' | { readonly name: string };

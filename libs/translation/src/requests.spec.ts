@@ -99,6 +99,30 @@ test.each([
   expect([body.thinking, body.temperature]).toEqual([thinking, thinking ? undefined : 1]);
 });
 
+test('tools added and removed in mid-conversation change the list', () => {
+  const tool = (name: string) => ({ name, input_schema: {} });
+  const content = [
+    { type: 'tool_addition', tool: { type: 'tool_definition', definition: tool('c') } },
+    { type: 'tool_removal', tool: { type: 'tool_reference', name: 'a' } },
+  ];
+  const body = translateRequest('messages', 'chat', {
+    tools: [tool('a'), tool('b')],
+    messages: [...HI, { role: 'system', content }],
+  });
+  expect(body.tools.map((entry) => entry.function.name)).toEqual(['b', 'c']);
+});
+
+test("a client's tool search is a function, and what it finds joins the tools", () => {
+  const input = [
+    ...HI,
+    { type: 'tool_search_call', call_id: 'c', arguments: { query: 'git' } },
+    { type: 'tool_search_output', call_id: 'c', tools: [{ type: 'function', name: 'git_log' }] },
+  ];
+  const body = translateRequest('responses', 'chat', { input, tools: [{ type: 'tool_search', execution: 'client' }] });
+  expect(body.tools.map((entry) => entry.function.name)).toEqual(['tool_search', 'git_log']);
+  expect(body.messages[2]).toEqual({ role: 'tool', tool_call_id: 'c', content: 'Tools now available: git_log' });
+});
+
 test('a late system message stays where it is', () => {
   const input = [
     { role: 'developer', content: 'A' },

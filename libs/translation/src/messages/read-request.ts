@@ -1,5 +1,12 @@
 import { z } from 'zod';
-import { type ContentPart, type Conversation, textPart, type ToolChoice, type UserPart } from '../conversation';
+import {
+  type ContentPart,
+  type Conversation,
+  textPart,
+  type Tool,
+  type ToolChoice,
+  type UserPart,
+} from '../conversation';
 import {
   EFFORT_BUDGET_TOKENS,
   effortOf,
@@ -50,18 +57,31 @@ const userBlock = z.discriminatedUnion('type', [
     is_error: optionalFlag,
   }),
 ]);
+const tool = withDefaultType(
+  'custom',
+  z.object({
+    type: z.literal('custom'),
+    name: z.string(),
+    description: optionalText,
+    input_schema: jsonObject,
+    strict: optionalFlag,
+  }),
+);
+const systemBlock = z.discriminatedUnion('type', [
+  textBlock,
+  z.object({
+    type: z.enum(['tool_addition', 'tool_removal']),
+    tool: z.discriminatedUnion('type', [
+      z.object({ type: z.literal('tool_reference'), name: z.string() }),
+      z.object({ type: z.literal('tool_definition'), definition: tool }),
+    ]),
+  }),
+]);
 const message = z.discriminatedUnion('role', [
   z.object({ role: z.literal('user'), content: partList(userBlock) }),
   z.object({ role: z.literal('assistant'), content: partList(assistantBlock) }),
-  z.object({ role: z.literal('system'), content: partList(textBlock) }),
+  z.object({ role: z.literal('system'), content: optional(partList(systemBlock)), clear_at: optionalText }),
 ]);
-const tool = z.object({
-  type: z.literal('custom'),
-  name: z.string(),
-  description: optionalText,
-  input_schema: jsonObject,
-  strict: optionalFlag,
-});
 const toolChoice = z.discriminatedUnion('type', [
   z.object({ type: z.enum(['auto', 'any', 'none']), disable_parallel_tool_use: optionalFlag }),
   z.object({ type: z.literal('tool'), name: z.string(), disable_parallel_tool_use: optionalFlag }),
@@ -72,7 +92,7 @@ const request = z.object({
   model: z.string().default(''),
   system: optional(partList(textBlock)),
   messages: z.array(message).min(1),
-  tools: optional(z.array(withDefaultType('custom', tool))),
+  tools: optional(z.array(tool)),
   tool_choice: optional(toolChoice),
   max_tokens: optionalNumber,
   stop_sequences: optional(z.array(z.string())),
@@ -88,19 +108,14 @@ const request = z.object({
 export function readRequest(body: unknown): Conversation {
   const fields = readFields(request, body);
   refuseFields(body, CHANGES_MEANING);
-  const { system, turns } = historyOf(fields);
+  const { system, turns, tools } = historyOf(fields);
   const schema = (fields.output_config?.format ?? fields.output_format)?.schema;
   return {
     model: fields.model,
     system,
     turns,
     continuesLastTurn: turns.at(-1)?.role === 'assistant' || undefined,
-    tools: (fields.tools ?? []).map(({ name, description, input_schema, strict }) => ({
-      name,
-      description,
-      schema: input_schema,
-      strict,
-    })),
+    tools,
     toolChoice: fields.tool_choice && choiceOf(fields.tool_choice),
     parallelToolCalls: fields.tool_choice?.disable_parallel_tool_use ? false : undefined,
     maxOutputTokens: fields.max_tokens,
@@ -113,17 +128,31 @@ export function readRequest(body: unknown): Conversation {
   };
 }
 
-function historyOf({ system = [], messages }: z.output<typeof request>): History {
+function historyOf({ system = [], messages, tools = [] }: z.output<typeof request>): History {
   const history = new History();
+  history.addTools(tools.map(toolOf));
   history.addSystem(
     system.map(({ text }, index) => (index === 0 && text.startsWith(BILLING_BLOCK) ? afterFirstLine(text) : text)),
   );
-  for (const item of messages) {
+  const lastUserAt = messages.findLastIndex((item) => item.role === 'user');
+  for (const [index, item] of messages.entries()) {
     if (item.role === 'user') history.addUser(item.content.flatMap(userParts));
     else if (item.role === 'assistant') history.addAssistant(item.content.map(readAssistantBlock));
-    else history.addSystem(item.content.map((block) => block.text));
+    else addSystemBlocks(history, item.content ?? [], item.clear_at === 'next_user_message' && index < lastUserAt);
   }
   return history;
+}
+
+function addSystemBlocks(history: History, blocks: z.output<typeof systemBlock>[], textHasLapsed: boolean): void {
+  for (const block of blocks) {
+    if (block.type === 'text') history.addSystem(textHasLapsed ? [] : [block.text]);
+    else if (block.tool.type === 'tool_definition') history.addTools([toolOf(block.tool.definition)]);
+    else history.offerTool(block.tool.name, block.type === 'tool_addition');
+  }
+}
+
+function toolOf({ name, description, input_schema, strict }: z.output<typeof tool>): Tool {
+  return { name, description, schema: input_schema, strict };
 }
 
 function afterFirstLine(text: string): string {

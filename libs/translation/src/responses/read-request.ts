@@ -1,5 +1,12 @@
 import { z } from 'zod';
-import { type ContentPart, type Conversation, type OutputFormat, partsOfType, textPart } from '../conversation';
+import {
+  type ContentPart,
+  type Conversation,
+  type OutputFormat,
+  partsOfType,
+  textPart,
+  type Tool,
+} from '../conversation';
 import {
   cannotCarry,
   effortOf,
@@ -33,6 +40,8 @@ const item = z.discriminatedUnion('type', [
   z.object({ type: z.literal('message'), role: z.enum(['user', 'assistant', 'system', 'developer']), content }),
   z.object({ type: z.literal('function_call_output'), call_id: z.string(), output: content }),
   z.object({ type: z.literal('custom_tool_call_output'), call_id: z.string(), output: content }),
+  z.object({ type: z.literal('tool_search_output'), call_id: z.string(), tools: z.array(toolSchema) }),
+  z.object({ type: z.literal('additional_tools'), tools: z.array(toolSchema) }),
   ...modelItem.options,
 ]);
 const format = z.object({
@@ -69,12 +78,12 @@ export function readRequest(body: unknown): Conversation {
   // First, since a request that leans on stored state may have no input at all.
   refuseFields(readFields(jsonObject, body), CHANGES_MEANING);
   const fields = readFields(request, body);
-  const { system, turns } = historyOf(fields);
+  const { system, turns, tools } = historyOf(fields);
   return {
     model: fields.model,
     system,
     turns,
-    tools: readTools(fields.tools ?? []),
+    tools,
     toolChoice: typeof fields.tool_choice === 'object' ? { name: fields.tool_choice.name } : fields.tool_choice,
     parallelToolCalls: fields.parallel_tool_calls,
     maxOutputTokens: fields.max_output_tokens,
@@ -86,8 +95,9 @@ export function readRequest(body: unknown): Conversation {
   };
 }
 
-function historyOf({ instructions, input }: z.output<typeof request>): History {
+function historyOf({ instructions, input, tools = [] }: z.output<typeof request>): History {
   const history = new History();
+  history.addTools(readTools(tools));
   history.addSystem([instructions ?? '']);
   input.forEach((entry, index) => {
     const read = (parts: z.output<typeof content>): ContentPart[] =>
@@ -95,6 +105,8 @@ function historyOf({ instructions, input }: z.output<typeof request>): History {
     if (entry.type === 'function_call_output' || entry.type === 'custom_tool_call_output') {
       return history.addUser([{ type: 'tool_result', callId: entry.call_id, content: read(entry.output) }]);
     }
+    if (entry.type === 'additional_tools') return history.addTools(readTools(entry.tools));
+    if (entry.type === 'tool_search_output') return addFoundTools(history, entry.call_id, readTools(entry.tools));
     if (entry.type !== 'message') return history.addAssistant([readModelItem(entry)]);
     const parts = read(entry.content);
     if (entry.role === 'user') return history.addUser(parts);
@@ -105,6 +117,12 @@ function historyOf({ instructions, input }: z.output<typeof request>): History {
     else history.addSystem(texts.map((part) => part.text));
   });
   return history;
+}
+
+function addFoundTools(history: History, callId: string, found: Tool[]): void {
+  history.addTools(found);
+  const names = found.map((tool) => tool.name).join(', ') || 'none';
+  history.addUser([{ type: 'tool_result', callId, content: [textPart(`Tools now available: ${names}`)] }]);
 }
 
 function readPart(part: z.output<typeof contentPart>, field: string): ContentPart {

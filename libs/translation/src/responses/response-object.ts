@@ -1,6 +1,7 @@
 import type { ReplyContext } from '../codec';
 import type { AssistantPart, Tool, ToolCallPart } from '../conversation';
 import type { Failure } from '../failure';
+import { argumentsObject } from '../json';
 import { openAiError } from '../openai-failure';
 import type { Reply, StopReason, Usage } from '../reply';
 import { seal } from '../signatures';
@@ -57,7 +58,7 @@ export function itemId(part: AssistantPart, index: number, context: ReplyContext
 
 export function declarationOf(call: ToolCallPart, context: ReplyContext): NonNullable<Tool['declared']> {
   return (
-    context.request.tools.find((tool) => tool.name === call.name)?.declared ?? { name: call.name, freeform: false }
+    context.request.tools.find((tool) => tool.name === call.name)?.declared ?? { name: call.name, kind: 'function' }
   );
 }
 
@@ -76,9 +77,17 @@ export function finishedItem(part: AssistantPart, index: number, context: ReplyC
     const summary = part.text ? [summaryText(part.text)] : [];
     return { id: common.id, type: 'reasoning', summary, encrypted_content: seal(part.signature, 'responses') };
   }
-  const { name, namespace, freeform } = declarationOf(part, context);
+  const { name, namespace, kind } = declarationOf(part, context);
   const call = { ...common, call_id: part.id, name, namespace };
-  return freeform
+  if (kind === 'tool_search')
+    return {
+      ...common,
+      type: 'tool_search_call',
+      call_id: part.id,
+      execution: 'client',
+      arguments: argumentsObject(part.arguments),
+    };
+  return kind === 'custom'
     ? { ...call, type: 'custom_tool_call', input: freeformInput(part.arguments) }
     : { ...call, type: 'function_call', arguments: part.arguments };
 }

@@ -1,5 +1,5 @@
 import type { ReplyContext, StreamWriter } from '../codec';
-import type { AssistantPart } from '../conversation';
+import type { AssistantPart, ToolKind } from '../conversation';
 import type { Failure } from '../failure';
 import { namedEvent } from '../json';
 import { openAiError } from '../openai-failure';
@@ -20,7 +20,7 @@ export class ResponsesWriter implements StreamWriter {
   private response?: object;
   /** Names the open item in its events. */
   private place: object = {};
-  private freeform = false;
+  private toolKind?: ToolKind;
 
   constructor(private readonly context: ReplyContext) {}
 
@@ -32,7 +32,7 @@ export class ResponsesWriter implements StreamWriter {
   open(part: AssistantPart, index: number): string {
     const within = { text: { content_index: 0 }, reasoning: { summary_index: 0 }, tool_call: {} }[part.type];
     this.place = { item_id: itemId(part, index, this.context), output_index: index, ...within };
-    this.freeform = part.type === 'tool_call' && declarationOf(part, this.context).freeform;
+    this.toolKind = part.type === 'tool_call' ? declarationOf(part, this.context).kind : undefined;
     const unfinished = {
       text: { status: 'in_progress', content: [] },
       reasoning: { encrypted_content: undefined },
@@ -47,7 +47,7 @@ export class ResponsesWriter implements StreamWriter {
     if (part.type === 'text') return this.itemEvent('output_text.delta', { delta, logprobs: [] });
     // A freeform tool's text is inside a JSON string, which can be read only when whole.
     if (part.type === 'tool_call')
-      return this.freeform ? '' : this.itemEvent('function_call_arguments.delta', { delta });
+      return this.toolKind !== 'function' ? '' : this.itemEvent('function_call_arguments.delta', { delta });
     const isFirst = part.text.length === delta.length;
     const added = isFirst ? this.itemEvent('reasoning_summary_part.added', { part: summaryText('') }) : '';
     return added + this.itemEvent('reasoning_summary_text.delta', { delta });
@@ -79,7 +79,9 @@ export class ResponsesWriter implements StreamWriter {
   private closeContent(part: AssistantPart): string {
     if (part.type === 'tool_call') {
       const { name } = declarationOf(part, this.context);
-      if (!this.freeform) return this.itemEvent('function_call_arguments.done', { name, arguments: part.arguments });
+      if (this.toolKind === 'tool_search') return '';
+      if (this.toolKind === 'function')
+        return this.itemEvent('function_call_arguments.done', { name, arguments: part.arguments });
       const input = freeformInput(part.arguments);
       return (
         this.itemEvent('custom_tool_call_input.delta', { delta: input }) +

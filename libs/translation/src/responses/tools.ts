@@ -1,9 +1,11 @@
-/** Responses has freeform tools and namespaces. Both are plain functions to other backends. */
+/** Responses has freeform tools, namespaces and a tool search. All are plain functions to other backends. */
 
 import { z } from 'zod';
 import type { Tool } from '../conversation';
 import { jsonObject, NO_PARAMETERS, optional, optionalFlag, optionalText } from '../fields';
 import { parseObject, writeJson } from '../json';
+
+export const TOOL_SEARCH = 'tool_search';
 
 const callable = z.discriminatedUnion('type', [
   z.object({
@@ -23,13 +25,22 @@ const callable = z.discriminatedUnion('type', [
 
 export const toolSchema = z.discriminatedUnion('type', [
   ...callable.options,
+  z.object({
+    type: z.literal('tool_search'),
+    execution: z.literal('client', 'only a search that the client runs can be translated'),
+    description: optionalText,
+    parameters: optional(jsonObject),
+  }),
   z.object({ type: z.literal('namespace'), name: z.string(), tools: z.array(callable) }),
 ]);
 
 export function readTools(tools: z.output<typeof toolSchema>[]): Tool[] {
-  return tools.flatMap((tool) =>
-    tool.type === 'namespace' ? tool.tools.map((inner) => readTool(inner, tool.name)) : readTool(tool),
-  );
+  return tools.flatMap((tool) => {
+    if (tool.type === 'namespace') return tool.tools.map((inner) => readTool(inner, tool.name));
+    if (tool.type !== 'tool_search') return readTool(tool);
+    const declared = { name: TOOL_SEARCH, kind: tool.type };
+    return { name: TOOL_SEARCH, description: tool.description, schema: tool.parameters ?? NO_PARAMETERS, declared };
+  });
 }
 
 export function flatName(name: string, namespace: string | undefined): string {
@@ -46,11 +57,10 @@ export function freeformInput(argumentsText: string): string {
 }
 
 function readTool(tool: z.output<typeof callable>, namespace?: string): Tool {
-  const freeform = tool.type === 'custom';
   const common = {
     name: flatName(tool.name, namespace),
     description: tool.description,
-    declared: freeform || namespace ? { name: tool.name, namespace, freeform } : undefined,
+    declared: tool.type === 'custom' || namespace ? { name: tool.name, namespace, kind: tool.type } : undefined,
   };
   if (tool.type === 'function') return { ...common, schema: tool.parameters ?? NO_PARAMETERS, strict: tool.strict };
   const { syntax, definition } = tool.format ?? {};
