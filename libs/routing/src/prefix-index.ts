@@ -26,10 +26,6 @@ export class Match {
     return this.blocks === this.run.end ? (this.run.children?.size ?? 0) : 1;
   }
 
-  get holders(): number {
-    return this.run.holdings.length;
-  }
-
   /** When a holder of the longest prefix last used it. */
   usedAt(cache: CacheView): number | undefined {
     return this.run.holdingOf(cache)?.usedAt;

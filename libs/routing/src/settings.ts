@@ -22,14 +22,15 @@ const weight = z.number().min(0);
 export const routingSettingsShape = {
   policy: z.enum(POLICY_NAMES).default('least_wait').describe('How a worker is chosen.'),
 
-  miss_weight: weight.default(8).describe('least_wait: the cost of an uncached prompt token, in queued tokens.'),
-  request_weight: weight.default(200).describe('least_wait: the cost of each running request, in queued tokens.'),
+  miss_weight: weight.default(3).describe('least_wait: the cost of an uncached prompt token, in queued tokens.'),
+  stall_weight: weight.default(0.08).describe('least_wait: what each running request adds to miss_weight.'),
+  request_weight: weight.default(20).describe('least_wait: the cost of each running request, in queued tokens.'),
   active_token_weight: weight
-    .default(0.05)
+    .default(0.01)
     .describe("least_wait: the cost of each token of the running requests' prompts, in queued tokens."),
 
   default_cache_tokens: count
-    .default(1_048_576)
+    .default(8_388_608)
     .describe('The prompt cache assumed for a worker that does not report the size of its own.'),
   max_index_blocks: count
     .default(16_777_216)
