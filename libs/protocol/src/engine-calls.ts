@@ -1,0 +1,16 @@
+/** Opens a frame stream from ingress to an adapter. The request body follows as data. */
+export interface EngineCallHead {
+  readonly worker_id: string;
+  /** Below the worker's base URL, with any query. */
+  readonly path: string;
+  readonly headers: Readonly<Record<string, string>>;
+}
+
+/** The adapter's answer. The reply body follows as data. */
+export interface EngineReplyHead {
+  readonly status: number;
+  readonly headers: Readonly<Record<string, string>>;
+}
+
+/** Why an adapter resets a call. */
+export type EngineCallFailure = 'engine_unreachable' | 'engine_timeout' | 'engine_disconnected' | 'worker_unknown';

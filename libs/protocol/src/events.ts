@@ -1,0 +1,67 @@
+import { z } from 'zod';
+import { WORKER_STATUSES } from './workers';
+
+const tokenCount = z.number().int().nonnegative().nullable();
+
+export const requestEventSchema = z.object({
+  request_id: z.string(),
+  tenant: z.string().nullable(),
+  route: z.string(),
+  model: z.string().nullable(),
+  worker_id: z.string().nullable(),
+  status: z.number().int().describe('The HTTP status sent, or 499 when the client left before one was'),
+  error_code: z.string().nullable(),
+  attempts: z.number().int(),
+  input_tokens: tokenCount.describe('The whole prompt, cached tokens included; null when the engine did not say'),
+  cached_tokens: tokenCount,
+  output_tokens: tokenCount,
+  ttft_ms: z.number().nullable().describe('Null unless the reply was a stream'),
+  duration_ms: z.number(),
+});
+export type RequestEvent = z.infer<typeof requestEventSchema>;
+export type RequestOutcome = 'completed' | 'failed' | 'cancelled' | 'rejected';
+
+export const workerEventSchema = z.object({
+  worker_id: z.string(),
+  url: z.string(),
+  source: z.string(),
+  status: z.enum(WORKER_STATUSES),
+  previous_status: z.enum(WORKER_STATUSES).nullable(),
+});
+
+/** The events of one entity: `turnout.<entity>.<verb>`, all with the same `data`. */
+export interface EventFamily<Verb extends string, Data> {
+  readonly entity: string;
+  readonly verbs: readonly Verb[];
+  readonly data: z.ZodType<Data>;
+}
+
+export function defineEvents<const Verb extends string, Data>(
+  family: EventFamily<Verb, Data>,
+): EventFamily<Verb, Data> {
+  return family;
+}
+
+export const REQUEST_EVENTS = defineEvents({
+  entity: 'request',
+  verbs: ['completed', 'failed', 'cancelled', 'rejected'],
+  data: requestEventSchema,
+});
+
+export const WORKER_EVENTS = defineEvents({
+  entity: 'worker',
+  verbs: ['added', 'status_changed', 'removed'],
+  data: workerEventSchema,
+});
+
+/** The CloudEvents 1.0 envelope of every event. */
+export interface CloudEvent<Data> {
+  readonly specversion: '1.0';
+  readonly id: string;
+  readonly source: string;
+  readonly type: string;
+  readonly time: string;
+  readonly datacontenttype: 'application/json';
+  readonly traceparent?: string;
+  readonly data: Data;
+}

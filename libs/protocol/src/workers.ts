@@ -1,0 +1,74 @@
+import { v5 as uuidv5 } from 'uuid';
+import { z } from 'zod';
+
+export const WORKER_STATUSES = ['pending', 'ready', 'not_ready', 'failed', 'draining'] as const;
+export type WorkerStatus = (typeof WORKER_STATUSES)[number];
+
+export const MAX_WORKERS = 10_000;
+export const MAX_MODELS_PER_WORKER = 2_000;
+
+/** An engine's base URL, without the `/v1` or trailing slash that users often give. */
+export const workerUrlSchema = z.string().transform((text, context) => {
+  const url = URL.parse(text);
+  const refuse = (message: string): never => (context.addIssue({ code: 'custom', message }), z.NEVER);
+  if (/^grpcs?:/i.test(text)) return refuse("gRPC workers are not supported; give the engine's HTTP address");
+  if (url?.protocol !== 'http:' && url?.protocol !== 'https:') {
+    return refuse('expected a URL such as http://127.0.0.1:8000');
+  }
+  if (url.username || url.password) return refuse('a worker URL cannot hold credentials; use api_key or api_key_env');
+  if (url.search || url.hash) return refuse('a worker URL cannot hold a query or a fragment');
+  return url.origin + url.pathname.replace(/\/+$/, '').replace(/\/v1$/, '');
+});
+
+/** The same URL gives the same id on every replica and after every restart. */
+export function workerIdOf(normalizedUrl: string): string {
+  return uuidv5(normalizedUrl, uuidv5.URL);
+}
+
+/** One entry of the registry. Loose, so that a replica of an older release keeps the fields of a newer one. */
+export const workerRecordSchema = z.looseObject({
+  v: z.literal(1),
+  id: z.string(),
+  url: z.string(),
+  /** Who added it, and so who may remove it: `config`, for one. */
+  source: z.string(),
+  status: z.enum(WORKER_STATUSES),
+  status_since_ms: z.number(),
+  /** Names the models in place of detection. */
+  models: z.array(z.string()).optional(),
+  /** Sets the context window in place of detection. */
+  context_tokens: z.number().optional(),
+});
+export type WorkerRecord = z.infer<typeof workerRecordSchema>;
+
+export const engineModelSchema = z.looseObject({
+  id: z.string(),
+  context_tokens: z.number().nullable(),
+  owned_by: z.string().optional(),
+});
+export type EngineModel = z.infer<typeof engineModelSchema>;
+
+/** What a worker's owner last learnt of it. Null is unknown, never empty. */
+export const engineSnapshotSchema = z.looseObject({
+  v: z.literal(1),
+  /** Probes in a row with the same result. Counting stops where no threshold is left, so a steady fleet writes nothing. */
+  health: z.object({ passing: z.boolean(), streak: z.number(), error: z.string().optional() }),
+  runtime: z.string().nullable(),
+  models: z.array(engineModelSchema).nullable(),
+  /** How many requests the engine runs at once, where it has fixed slots. */
+  slots: z.number().nullable(),
+  cache_tokens: z.number().nullable(),
+});
+export type EngineSnapshot = z.infer<typeof engineSnapshotSchema>;
+
+export const probeWorkerSchema = z.object({ worker_id: z.string() });
+
+export interface HealthThresholds {
+  readonly health_failure_threshold: number;
+  readonly health_success_threshold: number;
+}
+
+/** Failed probes in a row after which a worker in each state counts as failed. The multiples are SMG's. */
+export function failureStreakLimits(thresholds: HealthThresholds): { notReady: number; pending: number } {
+  return { notReady: 4 * thresholds.health_failure_threshold, pending: 10 * thresholds.health_failure_threshold };
+}
