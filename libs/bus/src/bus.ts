@@ -1,0 +1,96 @@
+export type BusHeaders = Readonly<Record<string, string>>;
+
+export interface BusMessage {
+  readonly subject: string;
+  readonly data: Buffer;
+  /** True for the notice that a message published with `replyTo` found no subscriber. */
+  readonly undeliverable: boolean;
+  header(name: string): string | undefined;
+  /** Does nothing when the sender wants no reply. */
+  respond(data: Uint8Array): void;
+}
+
+export interface PublishOptions {
+  readonly headers?: BusHeaders;
+  readonly replyTo?: string;
+}
+
+export interface RequestOptions {
+  readonly timeoutMs: number;
+  readonly headers?: BusHeaders;
+}
+
+export type Unsubscribe = () => void;
+
+export type BusErrorKind = 'disconnected' | 'no_responders' | 'timeout' | 'too_large';
+
+/** After `timeout` the request may have been carried out. After the other kinds it was not. */
+export class BusError extends Error {
+  override readonly name = 'BusError';
+
+  constructor(
+    readonly kind: BusErrorKind,
+    message: string,
+    options?: ErrorOptions,
+  ) {
+    super(message, options);
+  }
+}
+
+export interface Bucket {
+  readonly name: string;
+  /** Whether the in-process bus writes it to disk. NATS keeps every bucket. */
+  readonly durable: boolean;
+}
+
+export interface StoredValue {
+  readonly value: Buffer;
+  readonly revision: number;
+}
+
+export interface KeyValueWatcher {
+  /** `stored` is undefined when the key is gone. */
+  changed(key: string, stored: StoredValue | undefined): void;
+  /** Everything stored before the watch began, or before it last recovered, has been delivered. */
+  synced(): void;
+}
+
+/** The `expectedRevision` of a key that must not exist yet. */
+export const ABSENT = 0;
+
+/** Keys are letters, digits, `-` and `_`. A write resolves to false when `expectedRevision` is no longer current. */
+export interface KeyValueStore {
+  get(key: string): Promise<StoredValue | undefined>;
+  put(key: string, value: Uint8Array, expectedRevision?: number): Promise<boolean>;
+  delete(key: string, expectedRevision?: number): Promise<boolean>;
+  /** Delivers what is stored and then every change. It recovers by itself from any outage. */
+  watch(watcher: KeyValueWatcher): Unsubscribe;
+}
+
+/**
+ * The only place where services meet. Subjects are relative to the installation's prefix and may use NATS's wildcards.
+ * Delivery is at most once, in order per publisher, and never within the call that publishes.
+ */
+export abstract class Bus {
+  abstract readonly prefix: string;
+  abstract readonly connected: boolean;
+  abstract readonly maxPayloadBytes: number;
+
+  /** Returns false, having sent nothing, while disconnected. The bus may keep `data`, so it must not change after. */
+  abstract publish(subject: string, data: Uint8Array, options?: PublishOptions): boolean;
+  /** Subscribers that name the same `queue` share the messages between them. */
+  abstract subscribe(subject: string, handler: (message: BusMessage) => void, queue?: string): Unsubscribe;
+  abstract request(subject: string, data: Uint8Array, options: RequestOptions): Promise<BusMessage>;
+  abstract keyValue(bucket: Bucket): KeyValueStore;
+  abstract onConnectionChange(listener: (connected: boolean) => void): Unsubscribe;
+  /** Resolves once earlier publishes and subscriptions have taken effect. */
+  abstract flush(): Promise<void>;
+  abstract close(): Promise<void>;
+}
+
+/** The part of a logger that the bus needs. */
+export interface BusLog {
+  info(fields: object, message: string): void;
+  warn(fields: object, message: string): void;
+  error(fields: object, message: string): void;
+}

@@ -1,0 +1,13 @@
+export * from './bus';
+export type { FrameStream, StreamFailure, StreamListener } from './frames/frame-stream';
+export type { StreamAcceptor } from './frames/link';
+export * from './frames/stream-endpoint';
+export * from './in-process/in-process-bus';
+export * from './json';
+export * from './listeners';
+export type { NatsSettings } from './nats/connect';
+export * from './nats/nats-bus';
+export * from './rpc/bus-transport';
+export * from './rpc/call';
+export * from './rpc/handlers';
+export * from './table';

@@ -1,0 +1,135 @@
+import { messageOf } from '@turnout/protocol';
+import type { KV, KvEntry, NatsError, QueuedIterator } from 'nats';
+import {
+  ABSENT,
+  BusError,
+  type BusLog,
+  type KeyValueStore,
+  type KeyValueWatcher,
+  type StoredValue,
+  type Unsubscribe,
+} from '../bus';
+import type { NatsBus } from './nats-bus';
+
+const WRONG_LAST_SEQUENCE = 10071;
+const REWATCH_MS = 1_000;
+
+export class NatsKeyValue implements KeyValueStore {
+  private opening: Promise<KV> | undefined;
+
+  constructor(
+    private readonly bus: NatsBus,
+    private readonly name: string,
+    private readonly log: BusLog,
+  ) {
+    // A server that comes back may have lost the bucket; opening makes it again.
+    bus.onConnectionChange(() => (this.opening = undefined));
+  }
+
+  async get(key: string): Promise<StoredValue | undefined> {
+    return toStored(await (await this.open()).get(key));
+  }
+
+  put(key: string, value: Uint8Array, expectedRevision?: number): Promise<boolean> {
+    return this.write((kv) => {
+      if (expectedRevision === undefined) return kv.put(key, value);
+      return expectedRevision === ABSENT ? kv.create(key, value) : kv.update(key, value, expectedRevision);
+    });
+  }
+
+  delete(key: string, expectedRevision?: number): Promise<boolean> {
+    return this.write((kv) => kv.delete(key, { previousSeq: expectedRevision }));
+  }
+
+  watch(watcher: KeyValueWatcher): Unsubscribe {
+    const watch = new RecoveringWatch(() => this.open(), watcher, this.log);
+    const stopListening = this.bus.onConnectionChange((connected) => (connected ? watch.start() : watch.stop()));
+    if (this.bus.connected) watch.start();
+    return () => {
+      stopListening();
+      watch.stop();
+    };
+  }
+
+  private async open(): Promise<KV> {
+    if (!this.bus.connected) throw new BusError('disconnected', 'NATS is unreachable');
+    try {
+      const options = { history: 1, replicas: this.bus.replicas };
+      return await (this.opening ??= this.bus.connection.jetstream().views.kv(this.name, options));
+    } catch (cause) {
+      this.opening = undefined;
+      throw new BusError('disconnected', `cannot open the NATS bucket ${this.name}: ${messageOf(cause)}`, { cause });
+    }
+  }
+
+  private async write(change: (kv: KV) => Promise<unknown>): Promise<boolean> {
+    const kv = await this.open();
+    try {
+      await change(kv);
+      return true;
+    } catch (cause) {
+      if ((cause as NatsError).api_error?.err_code === WRONG_LAST_SEQUENCE) return false;
+      this.opening = undefined;
+      throw new BusError('timeout', `cannot write to the NATS bucket ${this.name}: ${messageOf(cause)}`, { cause });
+    }
+  }
+}
+
+/** Reads the whole bucket anew after each outage, and reports the keys that went missing meanwhile. */
+class RecoveringWatch {
+  private readonly knownKeys = new Set<string>();
+  private generation = 0;
+  private entries: QueuedIterator<KvEntry> | undefined;
+  private retryTimer: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly open: () => Promise<KV>,
+    private readonly watcher: KeyValueWatcher,
+    private readonly log: BusLog,
+  ) {}
+
+  start(): void {
+    this.stop();
+    const generation = this.generation;
+    void this.follow(generation)
+      .catch((error: unknown) => {
+        if (generation === this.generation) this.log.warn({ reason: messageOf(error) }, 'a bucket watch failed');
+      })
+      .then(() => {
+        if (generation === this.generation) this.retryTimer = setTimeout(() => this.start(), REWATCH_MS);
+      });
+  }
+
+  stop(): void {
+    this.generation++;
+    clearTimeout(this.retryTimer);
+    this.entries?.stop();
+  }
+
+  private async follow(generation: number): Promise<void> {
+    const unseenKeys = new Set(this.knownKeys);
+    const initializedFn = (): void => {
+      if (generation !== this.generation) return;
+      for (const key of unseenKeys) this.report(key, undefined);
+      this.watcher.synced();
+    };
+    const entries = await (await this.open()).watch({ initializedFn });
+    if (generation !== this.generation) return entries.stop();
+    this.entries = entries;
+    for await (const entry of entries) {
+      if (generation !== this.generation) return;
+      unseenKeys.delete(entry.key);
+      this.report(entry.key, toStored(entry));
+    }
+  }
+
+  private report(key: string, stored: StoredValue | undefined): void {
+    if (stored) this.knownKeys.add(key);
+    else if (!this.knownKeys.delete(key)) return;
+    this.watcher.changed(key, stored);
+  }
+}
+
+function toStored(entry: KvEntry | null): StoredValue | undefined {
+  return entry?.operation === 'PUT' ? { value: Buffer.from(entry.value), revision: entry.revision } : undefined;
+}
