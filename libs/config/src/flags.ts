@@ -1,0 +1,68 @@
+import { UsageError } from '@turnout/protocol';
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type ConfigKey, configKeys } from './keys';
+import type { Override } from './load';
+
+const ENVIRONMENT_VARIABLES: Readonly<Record<string, string>> = {
+  '--nats': 'TURNOUT_NATS',
+  '--redis': 'TURNOUT_REDIS',
+  '--api-key': 'TURNOUT_API_KEY',
+  '--admin-key': 'TURNOUT_ADMIN_KEY',
+};
+
+/** Gives a command one flag per setting. After parsing, the returned function tells which were set. */
+export function addConfigFlags(command: Command): () => Override[] {
+  const flags = configKeys().flatMap((key) => (key.flag ? [{ key, option: optionFor(key, key.flag) }] : []));
+  for (const { option } of flags) command.addOption(option);
+  command
+    .option('--model-alias <alias=model...>', 'Another name for a model')
+    .option('--tenant-api-key <id:key...>', 'A tenant and its key');
+
+  return () => {
+    const { modelAlias = [], tenantApiKey } = command.opts<{ modelAlias?: string[]; tenantApiKey?: string[] }>();
+    const overrides: Override[] = flags.flatMap(({ key, option }) => {
+      const value: unknown = command.getOptionValue(option.attributeName());
+      const fromEnvironment = command.getOptionValueSource(option.attributeName()) === 'env';
+      // Compose files and charts set unused variables to nothing. An empty key is still refused: it would open the door.
+      const unset = value === undefined || (fromEnvironment && !key.flag?.endsWith('-key') && String(value) === '');
+      return unset ? [] : [{ path: key.path, value, source: (fromEnvironment ? option.envVar : key.flag) ?? '' }];
+    });
+    for (const [alias, model] of modelAlias.map((pair) => split(pair, '=', '--model-alias takes alias=model'))) {
+      overrides.push({ path: ['model_aliases', alias], value: model, source: '--model-alias' });
+    }
+    if (tenantApiKey) {
+      const pairs = tenantApiKey.map((pair) => split(pair, ':', '--tenant-api-key takes id:key'));
+      const value = pairs.map(([id, api_key]) => ({ id, api_key }));
+      overrides.push({ path: ['tenants'], value, source: '--tenant-api-key' });
+    }
+    return overrides;
+  };
+}
+
+function optionFor({ schema }: ConfigKey, flag: string): Option {
+  const hasDefault = schema.default !== undefined && schema.type !== 'array' && schema.default !== false;
+  const description = `${schema.description ?? ''}${hasDefault ? ` (default: ${JSON.stringify(schema.default)})` : ''}`;
+  if (schema.type === 'boolean') return new Option(`${flag} [true|false]`, description).argParser(parseBoolean);
+  if (schema.type === 'number' || schema.type === 'integer') {
+    return new Option(`${flag} <number>`, description).argParser(parseNumber);
+  }
+  const placeholder = schema.type === 'array' ? 'value...' : (schema.enum?.join('|') ?? 'value');
+  const option = new Option(`${flag} <${placeholder}>`, description);
+  return flag in ENVIRONMENT_VARIABLES ? option.env(ENVIRONMENT_VARIABLES[flag]) : option;
+}
+
+function parseNumber(text: string): number {
+  if (text.trim() === '' || Number.isNaN(Number(text))) throw new InvalidArgumentError('Expected a number.');
+  return Number(text);
+}
+
+function parseBoolean(text: string): boolean {
+  if (text !== 'true' && text !== 'false') throw new InvalidArgumentError('Expected true or false.');
+  return text === 'true';
+}
+
+function split(pair: string, separator: string, usage: string): [string, string] {
+  const at = pair.indexOf(separator);
+  if (at < 1) throw new UsageError(usage);
+  return [pair.slice(0, at), pair.slice(at + 1)];
+}

@@ -1,0 +1,79 @@
+import { messageOf } from '@turnout/protocol';
+import { unwatchFile, watchFile } from 'node:fs';
+import { isDeepStrictEqual } from 'node:util';
+import { type ConfigSource, loadConfig } from './load';
+import type { Config } from './schema';
+import { startupShape } from './sections/process';
+
+const POLL_MS = 500;
+const SETTLE_MS = 200;
+const STARTUP_KEYS = Object.keys(startupShape) as (keyof typeof startupShape)[];
+
+interface ReloadLog {
+  info(fields: object, message: string): void;
+  warn(fields: object, message: string): void;
+  error(fields: object, message: string): void;
+}
+
+/** The settings in force. `current` is replaced, never changed, so work that holds the old one finishes on it. */
+export class LiveConfig {
+  current: Config;
+  private readonly checks = new Set<(next: Config) => unknown>();
+  private readonly listeners = new Set<(next: Config) => void>();
+
+  constructor(private readonly source: ConfigSource) {
+    this.current = loadConfig(source);
+  }
+
+  /** Runs `check` now and before each reload. By throwing, it refuses the new file. */
+  require(check: (config: Config) => unknown): void {
+    check(this.current);
+    this.checks.add(check);
+  }
+
+  onChange(listener: (next: Config) => void): () => void {
+    this.listeners.add(listener);
+    return () => this.listeners.delete(listener);
+  }
+
+  /** A value worked out from the settings now and at each reload. If `compute` throws, the new file is refused. */
+  derive<T>(compute: (config: Config) => T): () => T {
+    const values = new WeakMap<Config, T>();
+    this.require((config) => values.set(config, compute(config)));
+    return () => values.get(this.current) as T;
+  }
+
+  reload(log: ReloadLog): void {
+    let next: Config;
+    try {
+      // An empty file is one caught in mid-save; taking it would drop every key and worker.
+      next = loadConfig(this.source, { allowEmptyFile: false });
+      const waiting = STARTUP_KEYS.filter((key) => !isDeepStrictEqual(next[key], this.current[key]));
+      if (waiting.length > 0) log.warn({ keys: waiting }, 'these settings take effect only after a restart');
+      Object.assign(next, Object.fromEntries(waiting.map((key) => [key, this.current[key]])));
+      for (const check of this.checks) check(next);
+    } catch (error) {
+      return log.error({ reason: messageOf(error) }, 'config refused; the previous one stays in force');
+    }
+    this.current = next;
+    for (const listener of this.listeners) listener(next);
+    log.info({}, 'config reloaded');
+  }
+
+  /** Reloads whenever the file changes, until the returned function is called. */
+  watch(log: ReloadLog): () => void {
+    const { file } = this.source;
+    if (file === undefined) return () => undefined;
+    let settling: NodeJS.Timeout | undefined;
+    const changed = (): void => {
+      clearTimeout(settling);
+      settling = setTimeout(() => this.reload(log), SETTLE_MS);
+    };
+    // Polling follows the symlink swap of a mounted ConfigMap, which inotify on the file misses.
+    watchFile(file, { interval: POLL_MS }, changed);
+    return () => {
+      clearTimeout(settling);
+      unwatchFile(file, changed);
+    };
+  }
+}

@@ -1,0 +1,13 @@
+import type { Config } from './schema';
+
+const HIDDEN = '<hidden>';
+
+/** A copy that is safe to print. */
+export function withoutSecrets(config: Config): unknown {
+  const hideLogin = (url: string): string => url.replace(/(^|,|\/\/)[^/,]*@/g, `$1${HIDDEN}@`);
+  const redis = config.redis && hideLogin(config.redis).replace(/\?.*/, `?${HIDDEN}`);
+  const shown = { ...config, nats: config.nats.map(hideLogin), redis };
+  const hide = (key: string, value: unknown): unknown =>
+    /(^|_)(api|admin|hash|capture)_key$/.test(key) && value !== undefined ? HIDDEN : value;
+  return JSON.parse(JSON.stringify(shown, hide));
+}

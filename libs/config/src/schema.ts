@@ -1,0 +1,18 @@
+import { resilienceSettingsShape, routingSettingsShape } from '@turnout/routing';
+import { z } from 'zod';
+import { accessShape } from './sections/access';
+import { processShape } from './sections/process';
+import { requestsShape } from './sections/requests';
+import { workersShape } from './sections/workers';
+
+/** The one source of YAML keys, flags, validation and the reference page. */
+export const configSchema = z.strictObject({
+  ...processShape,
+  ...accessShape,
+  ...workersShape,
+  ...requestsShape,
+  ...routingSettingsShape,
+  ...resilienceSettingsShape,
+});
+
+export type Config = z.infer<typeof configSchema>;

@@ -1,0 +1,17 @@
+import { z } from 'zod';
+import { key, keySourceShape, uniqueBy } from './fields';
+
+const tenantSchema = z
+  .strictObject({ id: z.string().min(1).max(128), ...keySourceShape })
+  .refine((tenant) => (tenant.api_key === undefined) !== (tenant.api_key_env === undefined), {
+    message: 'give either api_key or api_key_env',
+  });
+export type TenantConfig = z.infer<typeof tenantSchema>;
+
+export const accessShape = {
+  api_key: key.optional().describe('Key for inference, as the tenant "default"; also TURNOUT_API_KEY'),
+  admin_key: key.optional().describe('Key for the admin routes; also TURNOUT_ADMIN_KEY'),
+  tenants: z.array(tenantSchema).max(10_000).superRefine(uniqueBy('id')).default([]).describe('Tenants and their keys'),
+  cors_allowed_origins: z.array(z.string()).default([]).describe('Origins whose pages may call the gateway, or *'),
+  allowed_hosts: z.array(z.string()).default([]).describe('Host names accepted on loopback without a key, or *'),
+};

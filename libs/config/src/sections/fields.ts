@@ -1,0 +1,43 @@
+import { UsageError } from '@turnout/protocol';
+import { z } from 'zod';
+
+// Node's timers overflow at 24.8 days.
+const MAX_TIMER_SECS = 2_000_000;
+
+export const seconds = z.number().positive().max(MAX_TIMER_SECS);
+export const secondsOrZero = z.number().nonnegative().max(MAX_TIMER_SECS);
+export const count = z.number().int().positive();
+export const port = z.number().int().min(0).max(65_535);
+export const key = z.string().regex(/^[!-~]+$/, 'a key is one or more visible ASCII characters, with no spaces');
+
+/** A key given in place, or by the name of an environment variable. */
+export const keySourceShape = {
+  api_key: key.optional(),
+  api_key_env: z
+    .string()
+    .regex(/^[A-Za-z_]\w*$/, 'expected the name of an environment variable, not its value')
+    .optional(),
+};
+
+export interface KeySource {
+  readonly api_key?: string | undefined;
+  readonly api_key_env?: string | undefined;
+}
+
+/** Only the service that uses a key resolves it, so the others need not have the variable. */
+export function resolveKey(source: KeySource, owner: string): string | undefined {
+  if (source.api_key_env === undefined) return source.api_key;
+  const value = process.env[source.api_key_env]?.trim();
+  if (key.safeParse(value).success) return value;
+  throw new UsageError(`the key of ${owner} should be in ${source.api_key_env}, which is unset or holds no valid key`);
+}
+
+export function uniqueBy<Field extends string>(field: Field) {
+  return (items: Record<Field, string>[], context: z.RefinementCtx): void => {
+    const seen = new Set<string>();
+    items.forEach((item, index) => {
+      if (seen.has(item[field])) context.addIssue({ code: 'custom', path: [index, field], message: 'is listed twice' });
+      seen.add(item[field]);
+    });
+  };
+}

@@ -1,0 +1,29 @@
+import { HOP_BY_HOP_HEADERS } from '@turnout/protocol';
+import { z } from 'zod';
+import { count, seconds } from './fields';
+
+const NEVER_FORWARDED = new Set([...HOP_BY_HOP_HEADERS, 'authorization', 'x-api-key', 'host', 'accept-encoding']);
+
+const forwardedHeader = z
+  .string()
+  .regex(/^[\w-]+$/, 'expected a header name')
+  .toLowerCase()
+  .refine((name) => !NEVER_FORWARDED.has(name), 'keys and hop-by-hop headers are never forwarded');
+
+export const requestsShape = {
+  max_payload_size: count
+    .max(2 ** 30)
+    .default(64 * 2 ** 20)
+    .describe('Largest request body, in bytes'),
+  max_buffered_request_bytes: count.default(2 ** 30).describe('Bytes of request bodies that one ingress holds at once'),
+  forward_headers: z
+    .array(forwardedHeader)
+    .default([])
+    .describe('Request headers passed to engines, besides the tracing and API version ones'),
+  connect_timeout_secs: seconds.default(5).describe('Time to connect to an engine'),
+  request_timeout_secs: seconds
+    .default(1800)
+    .describe("Time until the first byte of an engine's reply, which covers its queue and prefill"),
+  idle_timeout_secs: seconds.default(300).describe('Time that a started reply may stand still, at engine or client'),
+  upstream_pool_idle_timeout_secs: seconds.default(3).describe('Time an unused engine connection is kept'),
+};

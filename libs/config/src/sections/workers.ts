@@ -1,0 +1,36 @@
+import { MAX_MODELS_PER_WORKER, MAX_WORKERS, workerUrlSchema } from '@turnout/protocol';
+import { z } from 'zod';
+import { count, keySourceShape, seconds, secondsOrZero, uniqueBy } from './fields';
+
+const workerSchema = z
+  .strictObject({
+    url: workerUrlSchema,
+    models: z.array(z.string().min(1)).min(1).max(MAX_MODELS_PER_WORKER).optional(),
+    context_tokens: count.optional(),
+    ...keySourceShape,
+  })
+  .refine((worker) => worker.api_key === undefined || worker.api_key_env === undefined, {
+    message: 'give api_key or api_key_env, not both',
+  });
+export type WorkerConfig = z.infer<typeof workerSchema>;
+
+export const workersShape = {
+  workers: z.array(workerSchema).max(MAX_WORKERS).superRefine(uniqueBy('url')).default([]).describe('Engines'),
+  worker_urls: z.array(workerUrlSchema).max(MAX_WORKERS).default([]).describe('Engines, besides those in `workers`'),
+  model_aliases: z
+    .record(z.string().min(1), z.string().min(1))
+    .default({})
+    .describe('Other names for models; * in a name matches anything'),
+  health_check_interval_secs: seconds.default(5).describe('Time between probes of a worker'),
+  health_check_timeout_secs: seconds.default(5).describe('Time that a probe may take'),
+  health_check_endpoint: z.string().startsWith('/').default('/health').describe('Path to probe'),
+  health_failure_threshold: count.default(3).describe('Failed probes in a row that make a worker not_ready'),
+  health_success_threshold: count.default(2).describe('Good probes in a row that bring a worker back'),
+  drain_settle_secs: secondsOrZero.default(5).describe('Least time that a removed worker stays listed as draining'),
+};
+
+/** `workers` and `worker_urls` as one list. */
+export function configuredWorkers(config: { workers: WorkerConfig[]; worker_urls: string[] }): WorkerConfig[] {
+  const all = [...config.worker_urls.map((url) => ({ url })), ...config.workers];
+  return [...new Map(all.map((worker) => [worker.url, worker])).values()];
+}
