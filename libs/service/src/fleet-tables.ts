@@ -1,0 +1,31 @@
+import { Injectable, type OnApplicationShutdown } from '@nestjs/common';
+import { Table } from '@turnout/bus';
+import {
+  BUCKETS,
+  type EngineSnapshot,
+  engineSnapshotSchema,
+  type WorkerRecord,
+  workerRecordSchema,
+} from '@turnout/protocol';
+import { ServiceContext } from './service-context';
+
+/** A service's own copy of the fleet, by worker id. Discovery writes the registry; adapters write the snapshots. */
+@Injectable()
+export class FleetTables implements OnApplicationShutdown {
+  readonly registry: Table<WorkerRecord>;
+  readonly snapshots: Table<EngineSnapshot>;
+
+  constructor({ bus, log }: ServiceContext) {
+    this.registry = new Table(bus.keyValue(BUCKETS.registry), workerRecordSchema, log);
+    this.snapshots = new Table(bus.keyValue(BUCKETS.snapshots), engineSnapshotSchema, log);
+  }
+
+  get synced(): boolean {
+    return this.registry.synced && this.snapshots.synced;
+  }
+
+  onApplicationShutdown(): void {
+    this.registry.close();
+    this.snapshots.close();
+  }
+}

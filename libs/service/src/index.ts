@@ -1,0 +1,10 @@
+import 'reflect-metadata';
+
+export * from './cluster';
+export * from './event-publisher';
+export * from './fleet-tables';
+export * from './listen';
+export * from './nest';
+export * from './service-context';
+export * from './service-host';
+export * from './wait-until';

@@ -1,0 +1,53 @@
+import type { Bus } from '@turnout/bus';
+import type { LiveConfig } from '@turnout/config';
+import type { ServiceName } from '@turnout/protocol';
+import type { Logger, Metrics, Tracing } from '@turnout/telemetry';
+import { Cluster } from './cluster';
+import { EventPublisher } from './event-publisher';
+
+/** What the services of one process share. */
+export interface ProcessResources {
+  readonly config: LiveConfig;
+  readonly bus: Bus;
+  readonly log: Logger;
+  readonly metrics: Metrics;
+  readonly tracing: Tracing;
+}
+
+/** Everything that one service is handed. Any of its Nest providers can inject it. */
+export class ServiceContext {
+  readonly config: LiveConfig;
+  readonly bus: Bus;
+  readonly log: Logger;
+  readonly metrics: Metrics;
+  readonly tracing: Tracing;
+  readonly cluster: Cluster;
+  readonly events: EventPublisher;
+
+  constructor(
+    readonly service: ServiceName,
+    { config, bus, log, metrics, tracing }: ProcessResources,
+  ) {
+    this.config = config;
+    this.bus = bus;
+    this.metrics = metrics;
+    this.tracing = tracing;
+    this.cluster = new Cluster(bus, service);
+    this.log = log.child({ service, node: this.cluster.name });
+    this.events = new EventPublisher(bus, this.cluster.name, metrics);
+  }
+
+  close(): void {
+    this.cluster.close();
+    this.events.close();
+  }
+}
+
+export interface RunningService {
+  /** Why the service cannot do its job right now, if so. */
+  notReadyReason?(): string | undefined;
+  /** Lets work in flight finish, within `shutdown_grace_period_secs`, and frees everything. */
+  close(): Promise<void>;
+}
+
+export type StartService = (context: ServiceContext) => Promise<RunningService>;

@@ -1,0 +1,73 @@
+import { type Bus, InProcessBus, NatsBus } from '@turnout/bus';
+import type { LiveConfig } from '@turnout/config';
+import type { ServiceName } from '@turnout/protocol';
+import { type Logger, Metrics, Tracing } from '@turnout/telemetry';
+import { listen } from './listen';
+import { createProbeServer } from './probe-server';
+import { type RunningService, ServiceContext, type StartService } from './service-context';
+
+/** Runs some services on one bus, with one probe port. They start in the order given and stop in reverse. */
+export class ServiceHost {
+  private readonly cleanups: (() => unknown)[] = [];
+  private readonly running: RunningService[] = [];
+  private phase: 'starting' | 'running' | 'draining' = 'starting';
+  private bus: Bus | undefined;
+
+  constructor(
+    private readonly config: LiveConfig,
+    private readonly log: Logger,
+  ) {}
+
+  async start(services: readonly (readonly [ServiceName, StartService])[]): Promise<void> {
+    const { config, log } = this;
+    const metrics = new Metrics();
+    metrics.includeProcessMetrics();
+    const probes = createProbeServer(metrics, () => this.notReadyReason());
+    const probesUrl = await listen(probes, config.current.host, config.current.prometheus_port, '--prometheus-port');
+    this.cleanups.push(() => probes.close().closeAllConnections());
+    log.info({ url: probesUrl }, 'serving metrics');
+
+    const tracing = await Tracing.fromEnvironment(services.length === 1 ? `turnout-${services[0][0]}` : 'turnout');
+    this.cleanups.push(tracing.close);
+    const bus = (this.bus = await this.openBus());
+    this.cleanups.push(() => bus.close());
+
+    for (const [name, start] of services) {
+      const context = new ServiceContext(name, { config, bus, log, metrics, tracing });
+      this.cleanups.push(() => context.close());
+      const service = await start(context);
+      this.running.push(service);
+      this.cleanups.push(async () => {
+        context.cluster.announce({ status: 'LEAVING' });
+        await service.close();
+      });
+      context.cluster.announce({ status: 'ALIVE' });
+    }
+    this.cleanups.push(config.watch(log));
+    this.phase = 'running';
+  }
+
+  /** Also undoes a start that failed half way. */
+  async close(): Promise<void> {
+    this.phase = 'draining';
+    for (const cleanup of this.cleanups.splice(0).reverse()) {
+      try {
+        await cleanup();
+      } catch (error) {
+        this.log.error({ err: error }, 'a step of the shutdown failed');
+      }
+    }
+  }
+
+  private async openBus(): Promise<Bus> {
+    const settings = this.config.current;
+    if (settings.nats.length > 0) return NatsBus.connect(settings, this.log);
+    return new InProcessBus(settings.bus_prefix, settings.data_dir, this.log);
+  }
+
+  private notReadyReason(): string | undefined {
+    if (this.phase !== 'running') return this.phase;
+    if (!this.bus?.connected) return 'NATS is unreachable';
+    return this.running.map((service) => service.notReadyReason?.()).find(Boolean);
+  }
+}
