@@ -1,0 +1,71 @@
+import type { GatewayError } from '@turnout/protocol';
+import type { Api, Dialect } from './apis';
+import { fieldOf } from './usage';
+
+const DEFAULT_RETRY_AFTER_MS = 1_000;
+const MAX_ERROR_BYTES_READ = 2 ** 16;
+const MAX_QUOTED_CHARS = 500;
+
+const ERROR_TYPES: Readonly<Record<number, string>> = {
+  400: 'invalid_request_error',
+  401: 'authentication_error',
+  403: 'permission_error',
+  404: 'not_found_error',
+  413: 'request_too_large',
+  429: 'rate_limit_error',
+  529: 'overloaded_error',
+};
+
+// The words of llama.cpp, vLLM, SGLang, OpenAI and Anthropic.
+const OVERFLOW = /exceed_context_size|context_length_exceeded|context length|maximum model length|prompt is too long/i;
+
+export function errorBody(dialect: Dialect, error: GatewayError): object {
+  const { status, message, code } = error;
+  if (dialect === 'anthropic') {
+    const type = ERROR_TYPES[status] ?? (status < 500 ? 'invalid_request_error' : 'api_error');
+    return { type: 'error', error: { type, message, code } };
+  }
+  const type = status >= 500 ? 'server_error' : status === 429 ? 'rate_limit_error' : 'invalid_request_error';
+  return { error: { message, type, code, param: error.options.param ?? null } };
+}
+
+export function errorHeaders(error: GatewayError): Record<string, string> {
+  const headers = { ...error.options.headers, 'content-type': 'application/json', 'x-turnout-error': error.code };
+  if (!error.curable) return { ...headers, 'x-should-retry': 'false' };
+  const waitMs = Math.ceil(error.options.retryAfterMs ?? DEFAULT_RETRY_AFTER_MS);
+  return { ...headers, 'retry-after': String(Math.ceil(waitMs / 1000)), 'retry-after-ms': String(waitMs) };
+}
+
+/** The event that ends a started stream, in the form that makes each official SDK throw. */
+export function errorEvent(api: Api, error: GatewayError): string {
+  const body = errorBody(api.dialect, error);
+  if (api.name === 'responses') {
+    const event = { type: 'error', code: error.code, message: error.message, param: null, ...body };
+    return `event: error\ndata: ${JSON.stringify(event)}\n\n`;
+  }
+  return `${api.dialect === 'anthropic' ? 'event: error\n' : ''}data: ${JSON.stringify(body)}\n\n`;
+}
+
+/** The HTTP status that an error inside a stream stands for. */
+export function statusOfStreamError(error: unknown): number {
+  const code = Number(fieldOf(error, 'code'));
+  if (Number.isInteger(code) && code >= 400 && code < 600) return code;
+  if (fieldOf(error, 'code') === 'context_length_exceeded') return 400;
+  return Number(Object.entries(ERROR_TYPES).find(([, type]) => type === fieldOf(error, 'type'))?.[0] ?? 502);
+}
+
+export function isContextOverflow(status: number, body: Buffer): boolean {
+  return (status === 400 || status === 413) && OVERFLOW.test(body.toString('utf8', 0, MAX_ERROR_BYTES_READ));
+}
+
+/** An engine's own words. They may quote the prompt, so they are for its sender and never for a log. */
+export function engineErrorMessage(body: Buffer): string {
+  const text = body.toString('utf8', 0, MAX_ERROR_BYTES_READ);
+  try {
+    const parsed: unknown = JSON.parse(text);
+    const message = fieldOf(fieldOf(parsed, 'error') ?? parsed, 'message');
+    return (typeof message === 'string' ? message : text).slice(0, MAX_QUOTED_CHARS);
+  } catch {
+    return text.slice(0, MAX_QUOTED_CHARS);
+  }
+}

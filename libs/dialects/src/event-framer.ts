@@ -1,0 +1,54 @@
+const LF = 0x0a;
+const CR = 0x0d;
+
+/**
+ * Holds back the unfinished tail of an SSE stream. What passes is whole events, byte for byte, so no character is
+ * split and an error event can follow at any moment.
+ */
+export class EventFramer {
+  heldBytes = 0;
+  private held: Buffer[] = [];
+  // The two bytes before the current chunk.
+  private last = 0;
+  private beforeLast = 0;
+
+  push(chunk: Buffer): Buffer | undefined {
+    const cut = this.afterLastBlankLine(chunk);
+    this.beforeLast = this.byteAt(chunk, chunk.length - 2);
+    this.last = this.byteAt(chunk, chunk.length - 1);
+    if (cut === chunk.length && this.heldBytes === 0) return chunk;
+    let whole: Buffer | undefined;
+    if (cut > 0) whole = Buffer.concat([...this.takeHeld(), chunk.subarray(0, cut)]);
+    if (cut < chunk.length) {
+      // A copy, since a view would keep a whole batch of other streams' frames alive.
+      this.held.push(Buffer.from(chunk.subarray(cut)));
+      this.heldBytes += chunk.length - cut;
+    }
+    return whole;
+  }
+
+  rest(): Buffer {
+    return Buffer.concat(this.takeHeld());
+  }
+
+  private takeHeld(): Buffer[] {
+    this.heldBytes = 0;
+    return this.held.splice(0);
+  }
+
+  private afterLastBlankLine(chunk: Buffer): number {
+    for (let at = chunk.length - 1; at >= 0; at--) {
+      if (chunk[at] > CR) continue;
+      const previous = this.byteAt(chunk, at - 1);
+      if (chunk[at] === CR && previous === CR) return at + 1;
+      if (chunk[at] !== LF) continue;
+      const endOfLineBefore = previous === CR ? this.byteAt(chunk, at - 2) : previous;
+      if (endOfLineBefore === LF || endOfLineBefore === CR) return at + 1;
+    }
+    return 0;
+  }
+
+  private byteAt(chunk: Buffer, at: number): number {
+    return at >= 0 ? chunk[at] : at === -1 ? this.last : this.beforeLast;
+  }
+}

@@ -1,0 +1,114 @@
+import { BlockHasher } from './block-hasher';
+import { type JsonDocument, type JsonNode, ROOT } from './json/document';
+import type { RequestBody } from './request-body';
+
+/** What an image, clip or file counts as, however long its base64 is: about a thousand tokens. */
+const MEDIA_BYTES = 4096;
+const TEXT_PARTS = ['text', 'input_text', 'output_text'];
+const MEDIA_PARTS = ['image', 'input_image', 'input_audio', 'audio_url', 'video_url', 'file', 'input_file', 'document'];
+/** Members outside the prompt that give the same text another cache entry. */
+const SALT_FIELDS = ['cache_salt', 'lora', 'lora_path', 'previous_response_id'];
+const MAX_SALT_BYTES = 4096;
+
+export interface Prompt {
+  /** Chained hashes, one per `BLOCK_BYTES`. Empty for calls that leave nothing in a cache. */
+  readonly blocks: Int32Array;
+  readonly byteCount: number;
+  /** Whether `byteCount` is all text that the engine will count, so that its usage can teach us the size of a token. */
+  readonly isPlainText: boolean;
+}
+
+/** Hashes what shapes an engine's cache, in prompt order, and nothing that does not. */
+export function hashPrompt(body: RequestBody, model: string): Prompt {
+  const { json, api } = body;
+  const walker = new PromptWalker(json, body.billingBlock);
+  walker.hasher.salt(model);
+  for (const field of SALT_FIELDS) {
+    const node = json.member(ROOT, field);
+    if (node === undefined || json.kind(node) === 'null') continue;
+    const end = Math.min(json.end(node), json.start(node) + MAX_SALT_BYTES);
+    walker.hasher.salt(field + json.bytes.toString('latin1', json.start(node), end));
+  }
+  for (const field of api.promptFields) {
+    const node = json.member(ROOT, field);
+    if (node === undefined) continue;
+    if (field === 'tools' || field === 'functions') walker.data(node);
+    else walker.content(node);
+  }
+  return {
+    blocks: api.generates ? walker.hasher.chain() : new Int32Array(0),
+    byteCount: walker.hasher.byteCount,
+    isPlainText: walker.isPlainText && body.previousResponseId === undefined,
+  };
+}
+
+class PromptWalker {
+  readonly hasher: BlockHasher;
+  isPlainText = true;
+
+  constructor(
+    private readonly json: JsonDocument,
+    private readonly skipped: JsonNode | undefined,
+  ) {
+    this.hasher = new BlockHasher(json.view);
+  }
+
+  /** Text, or a list of messages or parts. A string and one text part with that string hash alike. */
+  content(node: JsonNode | undefined): void {
+    const { json } = this;
+    if (node === undefined || node === this.skipped) return;
+    const kind = json.kind(node);
+    if (kind === 'object') return this.messageOrPart(node);
+    if (kind !== 'array') return this.data(node);
+    const items = json.items(node);
+    for (const item of items) this.content(item);
+    if (items.length > 0 || json.end(node) - json.start(node) === 2) return;
+    this.isPlainText = false;
+    this.data(node);
+  }
+
+  /** Any JSON, apart from its spacing and its `cache_control` marks. */
+  data(node: JsonNode): void {
+    const { json, hasher } = this;
+    const kind = json.kind(node);
+    if (kind === 'null') return;
+    if (kind === 'object') return json.forEachMember(node, (key, value) => this.member(key, value));
+    const items = kind === 'array' ? json.items(node) : [];
+    for (const item of items) this.data(item);
+    if (items.length > 0) return;
+    const delimiter = kind === 'string' || kind === 'array' ? 1 : 0;
+    hasher.add(json.start(node) + delimiter, json.end(node) - delimiter);
+  }
+
+  private messageOrPart(node: JsonNode): void {
+    const { json } = this;
+    const type = json.member(node, 'type');
+    if (type !== undefined) {
+      if (TEXT_PARTS.some((name) => json.stringIs(type, name))) return this.content(json.member(node, 'text'));
+      if (MEDIA_PARTS.some((name) => json.startsWith(type, name))) return this.media(node);
+    }
+    const role = json.member(node, 'role');
+    const content = json.member(node, 'content');
+    this.content(role);
+    this.content(content);
+    json.forEachMember(node, (key, value) => {
+      if (value !== role && value !== content && value !== type) this.member(key, value);
+    });
+  }
+
+  private member(key: JsonNode, value: JsonNode): void {
+    const { json } = this;
+    if (json.kind(value) === 'null' || json.keyIs(key, 'cache_control')) return;
+    this.data(key);
+    this.data(value);
+  }
+
+  private media(part: JsonNode): void {
+    const { json, hasher } = this;
+    this.isPlainText = false;
+    json.forEachMember(part, (key, value) => {
+      if (!json.keyIs(key, 'cache_control')) hasher.digest(json.start(value), json.end(value));
+    });
+    hasher.pad(MEDIA_BYTES);
+  }
+}

@@ -1,0 +1,98 @@
+import { createParser } from 'eventsource-parser';
+import type { Api } from './apis';
+import { statusOfStreamError } from './errors';
+import { EventFramer } from './event-framer';
+import { fieldOf, readUsage, type ReplyFacts, type Usage } from './usage';
+
+// Most events are plain deltas. Quotes inside generated text are escaped, so text cannot pass for these members.
+const WORTH_PARSING = /"error"|"(?:usage|meta_info|response)"\s*:\s*\{|"finish_reason"\s*:\s*"|"message_stop"/;
+const AFTER_EACH_EVENT = /(?<=\n\n|\r\n\r\n|\r\r)/;
+
+export interface StreamError {
+  readonly status: number;
+  /** The event's data. */
+  readonly body: string;
+  readonly isFirstEvent: boolean;
+}
+
+/** Reads an engine's SSE stream as it passes: its usage, whether it ended properly, and any error in it. */
+export class StreamReader implements ReplyFacts {
+  readonly usage: Usage = {};
+  responseId: string | undefined;
+  /** Comments are not events. */
+  eventCount = 0;
+  /** The engine sent its closing event. */
+  closed = false;
+  sawFinishReason = false;
+  error: StreamError | undefined;
+  private usageOnlyData: string | undefined;
+  private readonly framer = new EventFramer();
+  private readonly parser = createParser({ onEvent: ({ data }) => this.read(data) });
+
+  constructor(
+    private readonly api: Api,
+    private readonly hidesUsageChunk: boolean,
+  ) {}
+
+  get heldBytes(): number {
+    return this.framer.heldBytes;
+  }
+
+  /** Returns the bytes that are ready for the client, if any. */
+  push(chunk: Buffer): Buffer | undefined {
+    const events = this.framer.push(chunk);
+    return events && this.pass(events, '');
+  }
+
+  /** After the last byte. An event left without its blank line passes only if it ends the stream. */
+  finish(): Buffer | undefined {
+    if (this.framer.heldBytes === 0) return undefined;
+    const rest = this.pass(this.framer.rest(), '\n\n');
+    return this.closed || this.sawFinishReason || this.error ? rest : undefined;
+  }
+
+  private pass(events: Buffer, missingEnd: string): Buffer | undefined {
+    const text = events.toString();
+    // After a CR the parser waits to see whether an LF follows.
+    this.parser.feed(text.endsWith('\r') ? `${text}\n${missingEnd}` : text + missingEnd);
+    const hidden = this.usageOnlyData;
+    if (hidden === undefined) return events;
+    this.usageOnlyData = undefined;
+    const kept = text.split(AFTER_EACH_EVENT).filter((event) => !event.includes(hidden));
+    return kept.length > 0 ? Buffer.from(kept.join('')) : undefined;
+  }
+
+  private read(data: string): void {
+    this.eventCount++;
+    if (data.startsWith('[DONE]')) this.closed = true;
+    if (!WORTH_PARSING.test(data)) return;
+    let event: unknown;
+    try {
+      event = JSON.parse(data);
+    } catch {
+      return;
+    }
+    const type = fieldOf(event, 'type') ?? fieldOf(event, 'object');
+    // Responses and Messages streams wrap the reply so far in one member.
+    const reply = fieldOf(event, 'response') ?? (type === 'message_start' ? fieldOf(event, 'message') : event);
+    const error = fieldOf(reply, 'error') ?? (type === 'error' || type === 'response.failed' ? event : undefined);
+    if (error) this.error ??= { status: statusOfStreamError(error), body: data, isFirstEvent: this.eventCount === 1 };
+    if (type === 'message_stop' || type === 'response.completed' || type === 'response.incomplete') this.closed = true;
+    this.readReply(reply, data);
+  }
+
+  private readReply(reply: unknown, data: string): void {
+    const id = fieldOf(reply, 'id');
+    if (this.api.name === 'responses' && typeof id === 'string') this.responseId = id;
+    const usage = fieldOf(reply, 'usage') ?? fieldOf(reply, 'meta_info');
+    const choices = fieldOf(reply, 'choices');
+    const finishers: unknown[] = Array.isArray(choices) ? choices : [usage];
+    if (finishers.some((choice) => fieldOf(choice, 'finish_reason'))) this.sawFinishReason = true;
+    if (!usage) return;
+    const { inputTokens, cachedTokens, outputTokens } = readUsage(this.api, usage);
+    this.usage.inputTokens = inputTokens ?? this.usage.inputTokens;
+    this.usage.cachedTokens = cachedTokens ?? this.usage.cachedTokens;
+    this.usage.outputTokens = outputTokens ?? this.usage.outputTokens;
+    if (this.hidesUsageChunk && finishers.length === 0) this.usageOnlyData = data;
+  }
+}
