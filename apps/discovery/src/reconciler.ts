@@ -1,0 +1,79 @@
+import { Injectable, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
+import { messageOf } from '@turnout/protocol';
+import { FleetTables, ServiceContext } from '@turnout/service';
+import { ConfiguredWorkers } from './configured-workers';
+import { nextStatus } from './lifecycle';
+import { WorkerRegistry } from './worker-registry';
+
+const SWEEP_MS = 1_000;
+
+/**
+ * Brings the registry in line with its sources and the latest probes. Each pass looks at the whole state rather than
+ * at what changed, so whatever a pass misses or fails to write, the next one mends.
+ */
+@Injectable()
+export class Reconciler implements OnModuleInit, OnModuleDestroy {
+  private readonly subscriptions: (() => void)[] = [];
+  private running: Promise<void> | undefined;
+  private wanted = false;
+
+  constructor(
+    private readonly context: ServiceContext,
+    private readonly tables: FleetTables,
+    private readonly registry: WorkerRegistry,
+    private readonly configured: ConfiguredWorkers,
+  ) {}
+
+  onModuleInit(): void {
+    const { registry, snapshots } = this.tables;
+    const trigger = (): void => this.trigger();
+    const timer = setInterval(trigger, SWEEP_MS);
+    this.subscriptions.push(
+      () => clearInterval(timer),
+      ...[registry, snapshots].flatMap((table) => [table.onSync(trigger), table.onChange(trigger)]),
+      this.context.config.onChange(trigger),
+      this.context.cluster.onChange(trigger),
+    );
+  }
+
+  async onModuleDestroy(): Promise<void> {
+    for (const unsubscribe of this.subscriptions) unsubscribe();
+    this.wanted = false;
+    await this.running;
+  }
+
+  private trigger(): void {
+    this.wanted = true;
+    this.running ??= this.runWhileWanted();
+  }
+
+  private async runWhileWanted(): Promise<void> {
+    do {
+      await new Promise(setImmediate);
+      this.wanted = false;
+      try {
+        if (this.tables.synced && this.context.bus.connected) await this.pass();
+      } catch (error) {
+        this.context.log.warn({ reason: messageOf(error) }, 'the registry could not be updated; trying again shortly');
+      }
+    } while (this.wanted);
+    this.running = undefined;
+  }
+
+  private async pass(): Promise<void> {
+    await this.configured.reconcile();
+    const config = this.context.config.current;
+    const { snapshots } = this.tables;
+    for (const { id, status, status_since_ms } of [...this.registry.workers.values()]) {
+      const health = snapshots.rows.get(id)?.health;
+      if (status === 'draining' && Date.now() - status_since_ms >= config.drain_settle_secs * 1000) {
+        await this.registry.removeDrained(id);
+      } else if (health) {
+        await this.registry.setStatus(id, (record) => nextStatus(record.status, health, config));
+      }
+    }
+    for (const id of [...snapshots.rows.keys()]) {
+      if (!this.registry.workers.has(id)) await snapshots.delete(id);
+    }
+  }
+}

@@ -1,0 +1,62 @@
+import { Injectable } from '@nestjs/common';
+import { WORKER_EVENTS, workerIdOf, type WorkerRecord, type WorkerStatus } from '@turnout/protocol';
+import { FleetTables, ServiceContext } from '@turnout/service';
+
+/** What a source says of a worker: everything in its record but its identity and state. */
+export type WorkerSpec = Pick<WorkerRecord, 'url' | 'source' | 'models' | 'context_tokens'>;
+
+/** Every write to the registry goes through here. Only the replica whose write lands announces it. */
+@Injectable()
+export class WorkerRegistry {
+  constructor(
+    private readonly context: ServiceContext,
+    private readonly tables: FleetTables,
+  ) {}
+
+  get workers(): ReadonlyMap<string, WorkerRecord> {
+    return this.tables.registry.rows;
+  }
+
+  /** Adds the worker or updates its spec. One that was draining starts afresh. */
+  async ensure(spec: WorkerSpec): Promise<void> {
+    const id = workerIdOf(spec.url);
+    if (isCurrent(this.workers.get(id), spec)) return;
+    await this.change(id, (record) => {
+      if (isCurrent(record, spec)) return record;
+      if (record && record.status !== 'draining') return { ...record, ...spec };
+      return { v: 1, id, ...spec, status: 'pending', status_since_ms: Date.now() };
+    });
+  }
+
+  /** `next` is asked again with the stored record, in case the local copy is behind. */
+  async setStatus(id: string, next: (record: WorkerRecord) => WorkerStatus): Promise<void> {
+    const known = this.workers.get(id);
+    if (!known || next(known) === known.status) return;
+    await this.change(id, (record) => {
+      if (!record) return record;
+      const status = next(record);
+      return status === record.status ? record : { ...record, status, status_since_ms: Date.now() };
+    });
+  }
+
+  async removeDrained(id: string): Promise<void> {
+    await this.change(id, (record) => (record?.status === 'draining' ? undefined : record));
+  }
+
+  private async change(id: string, edit: (record?: WorkerRecord) => WorkerRecord | undefined): Promise<void> {
+    const { before, after } = (await this.tables.registry.update(id, edit)) ?? {};
+    const record = after ?? before;
+    if (!record || before?.status === after?.status) return;
+    const verb = !before ? 'added' : after ? 'status_changed' : 'removed';
+    const { url, source, status } = record;
+    const data = { worker_id: id, url, source, status, previous_status: before?.status ?? null };
+    this.context.events.publish(WORKER_EVENTS, verb, data);
+    const reason = this.tables.snapshots.rows.get(id)?.health.error;
+    this.context.log.info({ ...data, reason }, `worker ${verb === 'status_changed' ? `is ${status}` : verb}`);
+  }
+}
+
+function isCurrent(record: WorkerRecord | undefined, spec: WorkerSpec): boolean {
+  if (!record || record.status === 'draining') return false;
+  return Object.entries(spec).every(([field, value]) => JSON.stringify(record[field]) === JSON.stringify(value));
+}
