@@ -1,0 +1,50 @@
+import { Injectable, type OnModuleDestroy } from '@nestjs/common';
+import { type FrameStream, StreamEndpoint, type StreamListener } from '@turnout/bus';
+import type { EngineCallHead } from '@turnout/protocol';
+import { ServiceContext, waitUntil } from '@turnout/service';
+import { type Metrics, SpanKind } from '@turnout/telemetry';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { EngineCall } from './engine-call';
+import { EngineClients } from './engine-clients';
+
+/** Calls sent just before the others heard that we are leaving are still on their way. */
+const LATE_CALLS_MS = 200;
+
+/** Takes engine calls from ingress. */
+@Injectable()
+export class CallServer implements OnModuleDestroy {
+  private readonly endpoint: StreamEndpoint;
+  private readonly calls: ReturnType<Metrics['counter']>;
+
+  constructor(
+    private readonly context: ServiceContext,
+    private readonly clients: EngineClients,
+  ) {
+    const { bus, cluster, log, metrics } = context;
+    this.endpoint = new StreamEndpoint(bus, cluster.name, log, (head, stream) =>
+      this.accept(head as EngineCallHead, stream),
+    );
+    this.calls = metrics.counter('engine_calls_total', 'Calls to engines, by how they ended', ['outcome']);
+    metrics.gauge('engine_calls_in_flight', 'Calls to engines under way', [], (gauge) =>
+      gauge.set(this.endpoint.streamCount),
+    );
+  }
+
+  async onModuleDestroy(): Promise<void> {
+    await sleep(LATE_CALLS_MS);
+    const graceMs = this.context.config.current.shutdown_grace_period_secs * 1000;
+    await waitUntil(() => this.endpoint.streamCount === 0, graceMs);
+    await this.endpoint.close();
+  }
+
+  private accept(head: EngineCallHead, stream: FrameStream): StreamListener {
+    const { tracing, config } = this.context;
+    const span = tracing.startSpan('POST', head.headers.traceparent, {
+      kind: SpanKind.CLIENT,
+      attributes: { 'http.request.method': 'POST', 'turnout.worker.id': head.worker_id },
+    });
+    const client = (): ReturnType<EngineClients['for']> => this.clients.for(head.worker_id);
+    if (span.isRecording()) span.setAttribute('url.full', `${client()?.url ?? ''}${head.path.split('?')[0]}`);
+    return new EngineCall(head, stream, client, config.current, span, (outcome) => this.calls.inc({ outcome }));
+  }
+}

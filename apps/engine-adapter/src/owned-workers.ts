@@ -1,0 +1,49 @@
+import { Injectable, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
+import { rankAdapters } from '@turnout/protocol';
+import { FleetTables, ServiceContext } from '@turnout/service';
+import { EngineClients } from './engine-clients';
+import { WorkerMonitor } from './worker-monitor';
+
+/** Keeps a monitor running for each worker that this adapter owns. */
+@Injectable()
+export class OwnedWorkers implements OnModuleInit, OnModuleDestroy {
+  private readonly monitors = new Map<string, WorkerMonitor>();
+  private readonly subscriptions: (() => void)[] = [];
+
+  constructor(
+    private readonly context: ServiceContext,
+    private readonly tables: FleetTables,
+    private readonly clients: EngineClients,
+  ) {}
+
+  onModuleInit(): void {
+    const { cluster, metrics } = this.context;
+    this.subscriptions.push(
+      this.tables.registry.onChange((id) => this.review(id)),
+      cluster.onChange(({ heartbeat }) => {
+        if (heartbeat.service !== 'engine-adapter') return;
+        for (const id of this.tables.registry.rows.keys()) this.review(id);
+      }),
+    );
+    metrics.gauge('owned_workers', 'Workers that this adapter probes', [], (gauge) => gauge.set(this.monitors.size));
+  }
+
+  onModuleDestroy(): void {
+    for (const unsubscribe of this.subscriptions) unsubscribe();
+    for (const monitor of this.monitors.values()) monitor.stop();
+  }
+
+  probeSoon(workerId: string): void {
+    this.monitors.get(workerId)?.hurry();
+  }
+
+  private review(workerId: string): void {
+    const { cluster } = this.context;
+    const adapters = cluster.alive('engine-adapter').map(({ name }) => name);
+    const owned = this.tables.registry.rows.has(workerId) && rankAdapters(workerId, adapters)[0] === cluster.name;
+    if (owned === this.monitors.has(workerId)) return;
+    this.monitors.get(workerId)?.stop();
+    if (owned) this.monitors.set(workerId, new WorkerMonitor(workerId, this.context, this.tables, this.clients));
+    else this.monitors.delete(workerId);
+  }
+}

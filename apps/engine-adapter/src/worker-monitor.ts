@@ -1,0 +1,74 @@
+import { type EngineSnapshot, messageOf } from '@turnout/protocol';
+import type { FleetTables, ServiceContext } from '@turnout/service';
+import type { EngineClients } from './engine-clients';
+import { probeEngine } from './probe';
+
+/** The pace while a worker's state is about to change, and the most that reports of failed calls can hurry it. */
+const QUICK_INTERVAL_MS = 1_000;
+
+/** Probes one worker for as long as this adapter owns it, and publishes each snapshot that differs from the stored one. */
+export class WorkerMonitor {
+  private stopped = false;
+  private latest: EngineSnapshot | undefined;
+  private timer: NodeJS.Timeout | undefined;
+  private probedAtMs = 0;
+
+  constructor(
+    private readonly workerId: string,
+    private readonly context: ServiceContext,
+    private readonly tables: FleetTables,
+    private readonly clients: EngineClients,
+  ) {
+    // Carries on the streak of the previous owner.
+    this.latest = tables.snapshots.rows.get(workerId);
+    this.probeAfter(0);
+  }
+
+  hurry(): void {
+    if (this.timer) this.probeAfter(this.probedAtMs + Math.min(QUICK_INTERVAL_MS, this.intervalMs()) - Date.now());
+  }
+
+  stop(): void {
+    this.stopped = true;
+    clearTimeout(this.timer);
+  }
+
+  private probeAfter(delayMs: number): void {
+    clearTimeout(this.timer);
+    this.timer = setTimeout(() => void this.probe(), Math.max(0, delayMs));
+  }
+
+  private async probe(): Promise<void> {
+    this.timer = undefined;
+    try {
+      await this.refreshSnapshot();
+    } catch (error) {
+      this.context.log.warn({ worker_id: this.workerId, reason: messageOf(error) }, 'a snapshot was not published');
+    }
+    this.probedAtMs = Date.now();
+    if (!this.stopped) this.probeAfter(this.intervalMs());
+  }
+
+  private async refreshSnapshot(): Promise<void> {
+    const { workerId, tables, context } = this;
+    const worker = tables.registry.rows.get(workerId);
+    const client = this.clients.for(workerId);
+    if (!worker || !client) return;
+    const snapshot = await probeEngine(client, worker, this.latest, context.config.current);
+    if (this.stopped) return;
+    const { error } = snapshot.health;
+    if (error && error !== this.latest?.health.error) {
+      context.log.warn({ worker_id: workerId, url: worker.url, reason: error }, 'a worker failed its probe');
+    }
+    this.latest = snapshot;
+    if (context.bus.connected) await tables.snapshots.putIfChanged(workerId, snapshot);
+  }
+
+  private intervalMs(): number {
+    const config = this.context.config.current;
+    const intervalMs = config.health_check_interval_secs * 1000;
+    const status = this.tables.registry.rows.get(this.workerId)?.status;
+    const changing = status === 'pending' || (status === 'ready') !== this.latest?.health.passing;
+    return changing ? Math.min(QUICK_INTERVAL_MS, intervalMs) : intervalMs;
+  }
+}
