@@ -1,0 +1,84 @@
+import { Injectable } from '@nestjs/common';
+import { encodeMessage } from '@turnout/bus';
+import { SUBJECTS } from '@turnout/protocol';
+import { Breaker, type Outcome, Router } from '@turnout/routing';
+import { FleetTables, ServiceContext } from '@turnout/service';
+import { FleetWorker } from './fleet-worker';
+import { ModelGroup } from './model-group';
+
+const nowMs = (): number => performance.now();
+
+/** The in-memory view that routing decides from. It follows the registry, and outlives discovery. */
+@Injectable()
+export class Fleet {
+  readonly router: Router;
+  private readonly byId = new Map<string, FleetWorker>();
+  private readonly tripped = new Set<FleetWorker>();
+  private cachedGroups: Map<string, ModelGroup> | undefined;
+
+  constructor(
+    private readonly context: ServiceContext,
+    private readonly tables: FleetTables,
+  ) {
+    this.router = new Router(context.config.current, { nowMs, random: Math.random });
+    context.config.onChange((config) => this.router.configure(config));
+    tables.registry.onChange((id) => this.refresh(id));
+    tables.snapshots.onChange((id) => this.refresh(id));
+  }
+
+  get workers(): ReadonlyMap<string, FleetWorker> {
+    return this.byId;
+  }
+
+  /** By model name. */
+  get groups(): ReadonlyMap<string, ModelGroup> {
+    return (this.cachedGroups ??= this.groupByModel());
+  }
+
+  get allBreakersClosed(): boolean {
+    return this.tripped.size === 0;
+  }
+
+  /** Ends an attempt that `worker.breaker.begin` started. */
+  recordOutcome(worker: FleetWorker, outcome: Outcome): void {
+    worker.breaker.record(outcome);
+    if (worker.breaker.state === 'closed' || this.byId.get(worker.id) !== worker) this.tripped.delete(worker);
+    else this.tripped.add(worker);
+    if (outcome === 'failure') this.context.bus.publish(SUBJECTS.probeWorker, encodeMessage({ worker_id: worker.id }));
+  }
+
+  private refresh(id: string): void {
+    this.cachedGroups = undefined;
+    const record = this.tables.registry.rows.get(id);
+    let worker = this.byId.get(id);
+    // An engine that comes back has most likely restarted: its cache is empty and its old failures say nothing.
+    const cameBack = record?.status === 'ready' && worker?.record.status !== 'ready';
+    if (worker && (!record || cameBack)) this.tripped.delete(worker);
+    if (!record) {
+      this.byId.delete(id);
+      return this.router.removeWorker(id);
+    }
+    if (!worker || cameBack) {
+      worker = new FleetWorker(record, new Breaker(() => this.context.config.current, nowMs));
+      this.byId.set(id, worker);
+      this.router.forgetCache(id);
+    }
+    worker.record = record;
+    worker.snapshot = this.tables.snapshots.rows.get(id);
+    const { cache_tokens, slots } = worker.snapshot ?? {};
+    this.router.setWorker({ id, url: record.url, cacheTokens: cache_tokens ?? undefined, slots: slots ?? undefined });
+  }
+
+  private groupByModel(): Map<string, ModelGroup> {
+    const members = new Map<string, FleetWorker[]>();
+    // In one order on every replica, since `x-smg-target-worker` counts positions.
+    for (const worker of [...this.byId.values()].sort((a, b) => (a.record.url < b.record.url ? -1 : 1))) {
+      for (const model of new Set(worker.models)) {
+        const workers = members.get(model) ?? [];
+        workers.push(worker);
+        members.set(model, workers);
+      }
+    }
+    return new Map([...members].map(([model, workers]) => [model, new ModelGroup(model, workers, this.router)]));
+  }
+}

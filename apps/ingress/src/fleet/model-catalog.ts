@@ -1,0 +1,74 @@
+import { Injectable } from '@nestjs/common';
+import { GatewayError, matchesPattern } from '@turnout/protocol';
+import { ServiceContext } from '@turnout/service';
+import { Fleet } from './fleet';
+import type { ModelGroup } from './model-group';
+
+const MAX_NAMES_IN_MESSAGE = 10;
+
+interface Aliases {
+  readonly exact: ReadonlyMap<string, string>;
+  /** The most specific first. */
+  readonly patterns: readonly (readonly [pattern: string, model: string])[];
+}
+
+/** The names that clients may ask for, and what each means. */
+@Injectable()
+export class ModelCatalog {
+  private readonly aliases: () => Aliases;
+
+  constructor(
+    { config }: ServiceContext,
+    private readonly fleet: Fleet,
+  ) {
+    this.aliases = config.derive(({ model_aliases }) => {
+      const entries = Object.entries(model_aliases);
+      return {
+        exact: new Map(entries.filter(([name]) => !name.includes('*'))),
+        patterns: entries.filter(([name]) => name.includes('*')).sort(([a], [b]) => b.length - a.length),
+      };
+    });
+  }
+
+  /** Models, and the exact aliases that lead to one. */
+  get names(): string[] {
+    const { groups } = this.fleet;
+    const aliases = [...this.aliases().exact].filter(([, model]) => groups.has(model)).map(([name]) => name);
+    return [...new Set([...groups.keys(), ...aliases])];
+  }
+
+  /** An exact alias beats a model's own name, which beats a wildcard. With no name, the only model is meant. */
+  resolve(name: string | undefined): string {
+    const { groups } = this.fleet;
+    if (name === undefined) {
+      if (groups.size === 0) throw this.nothingServed();
+      if (groups.size === 1) return [...groups.keys()][0];
+      throw new GatewayError('invalid_request', `"model" is required; ${this.choices()}`, { param: 'model' });
+    }
+    const { exact, patterns } = this.aliases();
+    const aliased = exact.get(name);
+    if (aliased !== undefined || groups.has(name)) return aliased ?? name;
+    return patterns.find(([pattern]) => matchesPattern(pattern, name))?.[1] ?? name;
+  }
+
+  /** Takes a resolved name. */
+  groupOf(model: string): ModelGroup {
+    const { groups } = this.fleet;
+    const group = groups.get(model);
+    if (group) return group;
+    if (groups.size === 0) throw this.nothingServed();
+    const message = `no worker serves the model ${JSON.stringify(model)}; ${this.choices()}`;
+    throw new GatewayError('model_not_found', message, { param: 'model' });
+  }
+
+  private nothingServed(): GatewayError {
+    const cause = this.fleet.workers.size === 0 ? 'no worker is registered' : 'no worker has told its models yet';
+    return new GatewayError('no_available_workers', `${cause}; see GET /workers`);
+  }
+
+  private choices(): string {
+    const { names } = this;
+    const more = names.length > MAX_NAMES_IN_MESSAGE ? ' and more at GET /v1/models' : '';
+    return `the models are ${names.slice(0, MAX_NAMES_IN_MESSAGE).join(', ')}${more}`;
+  }
+}

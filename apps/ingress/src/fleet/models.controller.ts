@@ -1,0 +1,36 @@
+import { Controller, Get, Param, Req } from '@nestjs/common';
+import type { FastifyRequest } from 'fastify';
+import { Access } from '../http/access';
+import { ModelCatalog } from './model-catalog';
+
+@Controller('v1/models')
+export class ModelsController {
+  constructor(
+    private readonly access: Access,
+    private readonly catalog: ModelCatalog,
+  ) {}
+
+  @Get()
+  list(@Req() { headers }: FastifyRequest): object {
+    this.access.tenantOf(headers);
+    return { object: 'list', data: this.catalog.names.map((name) => this.describe(name)) };
+  }
+
+  // A wildcard, since model names hold slashes.
+  @Get('*')
+  one(@Req() { headers }: FastifyRequest, @Param('*') name: string): object {
+    this.access.tenantOf(headers);
+    return this.describe(name);
+  }
+
+  private describe(name: string): object {
+    const { workers, largestContextTokens } = this.catalog.groupOf(this.catalog.resolve(name));
+    return {
+      id: name,
+      object: 'model',
+      created: Math.floor(workers[0].record.status_since_ms / 1000),
+      owned_by: workers[0].snapshot?.runtime ?? 'turnout',
+      max_model_len: largestContextTokens > 0 && largestContextTokens < Infinity ? largestContextTokens : undefined,
+    };
+  }
+}

@@ -1,0 +1,33 @@
+import { Controller, Get, Req, Res } from '@nestjs/common';
+import type { FastifyReply, FastifyRequest } from 'fastify';
+import { Fleet } from '../fleet/fleet';
+import { Access } from './access';
+import { Readiness } from './readiness';
+
+@Controller()
+export class HealthController {
+  constructor(
+    private readonly access: Access,
+    private readonly readiness: Readiness,
+    private readonly fleet: Fleet,
+  ) {}
+
+  @Get(['health', 'liveness'])
+  alive(@Req() { headers }: FastifyRequest): string {
+    this.access.checkOpenRoute(headers);
+    return 'OK';
+  }
+
+  @Get('readiness')
+  ready(@Req() { headers }: FastifyRequest, @Res({ passthrough: true }) reply: FastifyReply): object {
+    this.access.checkOpenRoute(headers);
+    const reason = this.readiness.notReadyReason();
+    if (reason) {
+      void reply.code(503);
+      return { status: 'not ready', reason };
+    }
+    const workers = [...this.fleet.workers.values()];
+    const healthy = workers.filter(({ record }) => record.status === 'ready');
+    return { status: 'ready', healthy_workers: healthy.length, total_workers: workers.length };
+  }
+}

@@ -1,0 +1,63 @@
+import type { ServerResponse } from 'node:http';
+import type { ReplyHeaders, ReplySink } from '../inference/reply-sink';
+
+/** Sends a reply to an HTTP client. */
+export class HttpSink implements ReplySink {
+  gone = false;
+  private goneListeners: (() => void)[] = [];
+
+  constructor(
+    private readonly response: ServerResponse,
+    private readonly requestId: string,
+    private readonly stallTimeoutMs: number,
+  ) {
+    response.on('close', () => {
+      if (response.writableEnded) return;
+      this.gone = true;
+      for (const listener of this.goneListeners) listener();
+    });
+  }
+
+  get started(): boolean {
+    return this.response.headersSent;
+  }
+
+  send(status: number, headers: ReplyHeaders, body: Buffer): void {
+    this.response.writeHead(status, { ...headers, 'x-request-id': this.requestId, 'content-length': body.length });
+    this.response.end(body);
+  }
+
+  start(status: number, headers: ReplyHeaders): void {
+    // The last header keeps an nginx in front of us from buffering the stream.
+    this.response.writeHead(status, { ...headers, 'x-request-id': this.requestId, 'x-accel-buffering': 'no' });
+  }
+
+  write(bytes: Buffer): boolean {
+    // Bytes that must wait are copied, since a view would keep a whole batch of other streams' frames alive.
+    return this.response.write(this.response.writableNeedDrain ? Buffer.from(bytes) : bytes);
+  }
+
+  end(bytes?: Buffer): void {
+    this.response.end(bytes);
+  }
+
+  abort(): void {
+    this.response.destroy();
+  }
+
+  onDrain(listener: () => void): void {
+    // A client that stops reading for good would hold its engine's slot for ever.
+    const stalled = setTimeout(() => this.abort(), this.stallTimeoutMs);
+    const settle = (): void => {
+      clearTimeout(stalled);
+      this.response.off('drain', settle).off('close', settle);
+      listener();
+    };
+    this.response.on('drain', settle).on('close', settle);
+  }
+
+  onGone(listener: () => void): () => void {
+    this.goneListeners.push(listener);
+    return () => (this.goneListeners = this.goneListeners.filter((other) => other !== listener));
+  }
+}

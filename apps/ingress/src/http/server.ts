@@ -1,0 +1,31 @@
+import type { ModuleMetadata } from '@nestjs/common';
+import { NestFactory } from '@nestjs/core';
+import { FastifyAdapter, type NestFastifyApplication } from '@nestjs/platform-fastify';
+import { NEST_OPTIONS, type ServiceContext, serviceModule } from '@turnout/service';
+import { ErrorFilter } from './error.filter';
+import { applyCors } from './origins';
+
+const UPLOAD_TIMEOUT_MS = 300_000;
+
+/** The Nest application on Fastify, ready to listen. */
+export async function createHttpApplication(
+  context: ServiceContext,
+  metadata: ModuleMetadata,
+): Promise<NestFastifyApplication> {
+  const adapter = new FastifyAdapter({ requestTimeout: UPLOAD_TIMEOUT_MS, forceCloseConnections: true });
+  const options = { ...NEST_OPTIONS, bodyParser: false };
+  const app = await NestFactory.create<NestFastifyApplication>(serviceModule(context, metadata), adapter, options);
+  app.useGlobalFilters(new ErrorFilter(context.log));
+
+  const fastify = adapter.getInstance();
+  // Routes read their own bodies, after the caller is known. `curl -d` labels JSON as a form, so the type is ignored.
+  fastify.removeAllContentTypeParsers();
+  fastify.addContentTypeParser('*', (_request, _payload, done) => done(null));
+  fastify.addHook('onRequest', (request, reply, next) => {
+    if (applyCors(request.raw, reply.raw, context.config.current)) reply.hijack();
+    next();
+  });
+  await app.init();
+  await fastify.ready();
+  return app;
+}

@@ -1,0 +1,32 @@
+import { listen, type StartService, waitUntil } from '@turnout/service';
+import { drainServer } from './http/drain';
+import { Readiness } from './http/readiness';
+import { createHttpApplication } from './http/server';
+import { RequestReporter } from './inference/request-reporter';
+import { INGRESS_MODULE } from './ingress.module';
+
+/** Requests cut off at the end of the grace period still get their events out. */
+const LAST_EVENTS_MS = 2_000;
+
+export const startIngress: StartService = async (context) => {
+  const app = await createHttpApplication(context, INGRESS_MODULE);
+  const server = app.getHttpServer();
+  const readiness = app.get(Readiness);
+  const reporter = app.get(RequestReporter);
+  try {
+    const { host, port } = context.config.current;
+    context.log.info({ url: await listen(server, host, port, '--port') }, 'listening');
+  } catch (error) {
+    await app.close();
+    throw error;
+  }
+  return {
+    notReadyReason: () => readiness.notReadyReason(),
+    async close() {
+      readiness.draining = true;
+      await drainServer(server, context.config.current.shutdown_grace_period_secs * 1000);
+      await waitUntil(() => reporter.inFlight === 0, LAST_EVENTS_MS);
+      await app.close();
+    },
+  };
+};

@@ -1,0 +1,157 @@
+import type { FrameStream, StreamFailure, StreamListener } from '@turnout/bus';
+import { readReplyFacts, type ReplyFacts, StreamReader } from '@turnout/dialects';
+import type { EngineReplyHead } from '@turnout/protocol';
+import type { Adapters } from '../fleet/adapters';
+import type { ReplyHeaders } from './reply-sink';
+import type { UpstreamCall } from './upstream-call';
+
+/** A whole reply is held so that an engine dying in mid-body can be retried. A longer one passes through unread. */
+const MAX_HELD_REPLY_BYTES = 8 * 2 ** 20;
+const MAX_EVENT_BYTES = 32 * 2 ** 20;
+const CLIENT_LEFT: StreamFailure = { code: 'cancelled', message: 'the client left' };
+
+export interface EngineReply {
+  readonly status: number;
+  readonly headers: ReplyHeaders;
+  readonly body: Buffer;
+}
+
+export type AttemptResult =
+  /** The client has the whole reply. It may be a stream that ended with the engine's own error, of `errorStatus`. */
+  | { readonly kind: 'delivered'; readonly errorStatus?: number }
+  /** The engine answered with an error, and the client has had none of it. */
+  | { readonly kind: 'refused'; readonly reply: EngineReply }
+  | { readonly kind: 'broken'; readonly failure: StreamFailure }
+  | { readonly kind: 'cancelled' };
+
+/** One call to one worker. Nothing reaches the client until the reply is known to be good, so it can be retried. */
+export class Attempt implements StreamListener {
+  facts: ReplyFacts = { usage: {} };
+  /** The status that went to the client, once output has. */
+  sentStatus: number | undefined;
+  private stream!: FrameStream;
+  private resolve!: (result: AttemptResult) => void;
+  private stopWatchingClient!: () => void;
+  private reply: EngineReplyHead = { status: 502, headers: {} };
+  private events: StreamReader | undefined;
+  private held: Buffer[] = [];
+  private heldBytes = 0;
+  /** Bytes taken from the adapter while the client is behind. Withholding their credit pauses the engine read. */
+  private uncreditedBytes = 0;
+  private blocked = false;
+
+  constructor(
+    private readonly call: UpstreamCall,
+    private readonly onFirstEvent: () => void,
+  ) {}
+
+  run(adapters: Adapters, adapter: string): Promise<AttemptResult> {
+    return new Promise((resolve) => {
+      this.resolve = resolve;
+      this.stream = adapters.call(adapter, this.call.head, this.call.body, this);
+      this.stopWatchingClient = this.call.sink.onGone(() => this.finish({ kind: 'cancelled' }));
+    });
+  }
+
+  head(head: unknown): void {
+    const { status, headers } = head as EngineReplyHead;
+    this.reply = { status, headers: { ...headers, 'x-turnout-worker': this.call.head.worker_id } };
+    if (status >= 300 || !/^text\/event-stream/i.test(headers['content-type'] ?? '')) return;
+    this.facts = this.events = new StreamReader(this.call.api, this.call.hidesUsageChunk);
+  }
+
+  data(bytes: Buffer): void {
+    if (this.events) this.relayEvents(this.events, this.events.push(bytes));
+    else this.relayBody(bytes);
+    if (this.blocked) this.uncreditedBytes += bytes.length;
+    else this.stream.consumed(bytes.length);
+  }
+
+  end(): void {
+    const { events, reply, call } = this;
+    if (events) return this.endEvents(events);
+    if (this.sentStatus !== undefined) return this.deliver();
+    const body = this.held.length === 1 ? this.held[0] : Buffer.concat(this.held);
+    if (reply.status >= 300) return this.finish({ kind: 'refused', reply: { ...reply, body } });
+    this.facts = readReplyFacts(call.api, body);
+    call.sink.send(reply.status, reply.headers, body);
+    this.sentStatus = reply.status;
+    this.finish({ kind: 'delivered' });
+  }
+
+  failed(failure: StreamFailure): void {
+    const { events } = this;
+    // After its closing event or its own error, a stream is whole however the connection ends.
+    if (events && this.sentStatus !== undefined && (events.closed || events.error)) return this.deliver();
+    if (!events && this.sentStatus !== undefined) this.call.sink.abort();
+    this.finish({ kind: 'broken', failure });
+  }
+
+  private relayBody(bytes: Buffer): void {
+    if (this.sentStatus !== undefined) return this.write(bytes);
+    this.hold(bytes);
+    if (this.heldBytes <= MAX_HELD_REPLY_BYTES) return;
+    if (this.reply.status < 300) this.commit();
+    else this.breakOff('its error reply is too long');
+  }
+
+  private relayEvents(events: StreamReader, bytes: Buffer | undefined): void {
+    if (events.heldBytes + this.heldBytes > MAX_EVENT_BYTES) return this.breakOff('one of its events is too long');
+    if (bytes === undefined) return;
+    if (this.sentStatus !== undefined) return this.write(bytes);
+    this.hold(bytes);
+    if (events.eventCount === 0) return;
+    if (events.error?.isFirstEvent) {
+      const headers = { ...this.reply.headers, 'content-type': 'application/json' };
+      const reply = { status: events.error.status, headers, body: Buffer.from(events.error.body) };
+      return this.finish({ kind: 'refused', reply });
+    }
+    this.onFirstEvent();
+    this.commit();
+  }
+
+  private endEvents(events: StreamReader): void {
+    this.relayEvents(events, events.finish());
+    const whole = this.sentStatus !== undefined && (events.closed || events.sawFinishReason || events.error);
+    if (whole) this.deliver();
+    else this.breakOff('its stream ended before the answer did');
+  }
+
+  private hold(bytes: Buffer): void {
+    this.held.push(bytes);
+    this.heldBytes += bytes.length;
+  }
+
+  private commit(): void {
+    this.call.sink.start(this.reply.status, this.reply.headers);
+    this.sentStatus = this.reply.status;
+    this.heldBytes = 0;
+    for (const bytes of this.held.splice(0)) this.write(bytes);
+  }
+
+  private write(bytes: Buffer): void {
+    if (this.call.sink.write(bytes) || this.blocked) return;
+    this.blocked = true;
+    this.call.sink.onDrain(() => {
+      this.blocked = false;
+      this.stream.consumed(this.uncreditedBytes);
+      this.uncreditedBytes = 0;
+    });
+  }
+
+  private deliver(): void {
+    this.call.sink.end();
+    this.finish({ kind: 'delivered', errorStatus: this.events?.error?.status });
+  }
+
+  private breakOff(message: string): void {
+    this.finish({ kind: 'broken', failure: { code: 'engine_disconnected', message } });
+  }
+
+  /** The first result counts. */
+  private finish(result: AttemptResult): void {
+    this.stopWatchingClient();
+    this.stream.reset(CLIENT_LEFT);
+    this.resolve(result);
+  }
+}

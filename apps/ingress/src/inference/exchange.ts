@@ -1,0 +1,36 @@
+import type { Prompt, RequestBody, Usage } from '@turnout/dialects';
+import type { RequestOutcome } from '@turnout/protocol';
+import type { Span } from '@turnout/telemetry';
+import type { RequestHead } from './inference-request';
+import type { ReplySink } from './reply-sink';
+
+/** One request on its way through the gateway, and what is known of it so far. */
+export class Exchange {
+  /** Set once it is known to be a model of ours, so that it is safe as a metric label. */
+  model: string | undefined;
+  workerId: string | undefined;
+  attempts = 0;
+  usage: Usage = {};
+  firstTokenAtMs: number | undefined;
+  /** What the client was sent, once it was. */
+  status: number | undefined;
+
+  constructor(
+    readonly request: RequestHead,
+    readonly sink: ReplySink,
+    readonly span: Span,
+  ) {}
+}
+
+/** A request made ready for routing. */
+export interface Job {
+  readonly body: RequestBody;
+  readonly model: string;
+  readonly prompt: Prompt;
+  readonly estimatedInputTokens: number;
+}
+
+export interface Ending {
+  readonly outcome: RequestOutcome;
+  readonly errorCode?: string;
+}

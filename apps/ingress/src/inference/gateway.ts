@@ -1,0 +1,61 @@
+import { Injectable } from '@nestjs/common';
+import { hashPrompt, RequestBody } from '@turnout/dialects';
+import { GatewayError } from '@turnout/protocol';
+import { ServiceContext } from '@turnout/service';
+import { ModelCatalog } from '../fleet/model-catalog';
+import { toGatewayError } from '../http/error.filter';
+import { Dispatcher } from './dispatcher';
+import { type Ending, Exchange, type Job } from './exchange';
+import type { InferenceRequest, RequestHead } from './inference-request';
+import { type ReplySink, sendError } from './reply-sink';
+import { RequestReporter } from './request-reporter';
+import { TokenEstimator } from './token-estimator';
+
+/** The path of an inference request, from its bytes to its one closing event. */
+@Injectable()
+export class Gateway {
+  constructor(
+    private readonly context: ServiceContext,
+    private readonly catalog: ModelCatalog,
+    private readonly estimator: TokenEstimator,
+    private readonly dispatcher: Dispatcher,
+    private readonly reporter: RequestReporter,
+  ) {}
+
+  /** Resolves when the reply has ended. It never rejects: every failure goes to the sink. */
+  async handle(request: InferenceRequest, sink: ReplySink): Promise<void> {
+    const exchange = new Exchange(request, sink, this.reporter.open(request));
+    let ending: Ending;
+    try {
+      const job = this.prepare(exchange, new RequestBody(request.api, request.body));
+      ending = await this.dispatcher.dispatch(exchange, job);
+      this.estimator.learn(job, exchange.usage);
+    } catch (error) {
+      ending = this.fail(exchange, error);
+    }
+    this.reporter.close(exchange, ending);
+  }
+
+  /** Answers and reports a request that was turned away before its body was in. */
+  refuse(head: RequestHead, error: unknown, sink: ReplySink): void {
+    const exchange = new Exchange(head, sink, this.reporter.open(head));
+    this.reporter.close(exchange, this.fail(exchange, error));
+  }
+
+  private prepare(exchange: Exchange, body: RequestBody): Job {
+    if (!this.context.bus.connected) throw new GatewayError('bus_unavailable', 'NATS is unreachable');
+    const { model } = this.catalog.groupOf(this.catalog.resolve(body.model));
+    exchange.model = model;
+    const prompt = hashPrompt(body, model);
+    return { body, model, prompt, estimatedInputTokens: this.estimator.estimate(model, prompt) };
+  }
+
+  private fail(exchange: Exchange, thrown: unknown): Ending {
+    const { sink, request, workerId } = exchange;
+    if (sink.gone) return { outcome: 'cancelled' };
+    const error = toGatewayError(thrown, this.context.log);
+    exchange.status ??= error.status;
+    sendError(sink, request.api, error, workerId === undefined ? undefined : { 'x-turnout-worker': workerId });
+    return { outcome: exchange.attempts === 0 ? 'rejected' : 'failed', errorCode: error.code };
+  }
+}

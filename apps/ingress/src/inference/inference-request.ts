@@ -1,0 +1,27 @@
+import type { Api } from '@turnout/dialects';
+import type { TraceParent } from '@turnout/telemetry';
+import type { IncomingHttpHeaders } from 'node:http';
+
+/** What is known of a request before its body is read. */
+export interface RequestHead {
+  /** Made by the gateway: the reply's `x-request-id`, and the id of its event. */
+  readonly id: string;
+  readonly api: Api;
+  /** Null while inference is open. */
+  readonly tenant: string | null;
+  readonly headers: IncomingHttpHeaders;
+  /** With its `?`, or empty. */
+  readonly query: string;
+  readonly traceParent: TraceParent;
+  /** On the clock of `performance.now()`. */
+  readonly receivedAtMs: number;
+}
+
+export interface InferenceRequest extends RequestHead {
+  readonly body: Buffer;
+}
+
+export function headerOf({ headers }: RequestHead, name: string): string | undefined {
+  const value = headers[name];
+  return typeof value === 'string' ? value : undefined;
+}

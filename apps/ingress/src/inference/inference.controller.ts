@@ -1,0 +1,52 @@
+import { Controller, Post, Res } from '@nestjs/common';
+import { type Api, APIS } from '@turnout/dialects';
+import { ServiceContext } from '@turnout/service';
+import type { FastifyReply } from 'fastify';
+import { randomUUID } from 'node:crypto';
+import { Access } from '../http/access';
+import { BodyReader } from '../http/body-reader';
+import { HttpSink } from '../http/http-sink';
+import { Gateway } from './gateway';
+import type { RequestHead } from './inference-request';
+
+const APIS_BY_PATH = new Map(Object.values(APIS).map((api) => [api.path, api]));
+
+@Controller()
+export class InferenceController {
+  constructor(
+    private readonly context: ServiceContext,
+    private readonly access: Access,
+    private readonly bodies: BodyReader,
+    private readonly gateway: Gateway,
+  ) {}
+
+  @Post([...APIS_BY_PATH.keys()])
+  async infer(@Res() reply: FastifyReply): Promise<void> {
+    // Replies pass through as bytes, so Fastify's serializers have nothing to do.
+    reply.hijack();
+    const { request } = reply;
+    const { headers, url } = request;
+    let head: RequestHead = {
+      id: randomUUID(),
+      api: APIS_BY_PATH.get(request.routeOptions.url ?? '') as Api,
+      tenant: null,
+      headers,
+      query: url.includes('?') ? url.slice(url.indexOf('?')) : '',
+      traceParent: headers.traceparent as string | undefined,
+      receivedAtMs: performance.now(),
+    };
+    const sink = new HttpSink(reply.raw, head.id, this.context.config.current.idle_timeout_secs * 1000);
+    let body: Buffer;
+    try {
+      head = { ...head, tenant: this.access.tenantOf(headers) };
+      body = await this.bodies.read(request.raw);
+    } catch (error) {
+      return this.gateway.refuse(head, error, sink);
+    }
+    try {
+      await this.gateway.handle({ ...head, body }, sink);
+    } finally {
+      this.bodies.release(body);
+    }
+  }
+}

@@ -1,0 +1,30 @@
+import { type Api, errorBody, errorEvent, errorHeaders } from '@turnout/dialects';
+import type { GatewayError } from '@turnout/protocol';
+
+export type ReplyHeaders = Readonly<Record<string, string>>;
+
+/** Where a reply goes: either one `send`, or `start`, any number of `write`s and then `end` or `abort`. */
+export interface ReplySink {
+  /** Something has been sent, so the request can no longer start over. */
+  readonly started: boolean;
+  /** The reader left before the end. */
+  readonly gone: boolean;
+  send(status: number, headers: ReplyHeaders, body: Buffer): void;
+  start(status: number, headers: ReplyHeaders): void;
+  /** An event stream is written in whole events. False asks the writer to wait for `onDrain`. */
+  write(bytes: Buffer): boolean;
+  end(bytes?: Buffer): void;
+  /** Breaks off a started reply that has no way to carry an error. */
+  abort(): void;
+  /** Called once. */
+  onDrain(listener: () => void): void;
+  /** Returns the function that removes the listener. */
+  onGone(listener: () => void): () => void;
+}
+
+/** Ends a reply with an error: as its whole body or, in a started stream, as its last event. */
+export function sendError(sink: ReplySink, api: Api, error: GatewayError, headers?: ReplyHeaders): void {
+  if (sink.started) return sink.end(Buffer.from(errorEvent(api, error)));
+  const body = Buffer.from(JSON.stringify(errorBody(api.dialect, error)));
+  sink.send(error.status, { ...headers, ...errorHeaders(error) }, body);
+}

@@ -1,0 +1,37 @@
+import type { ModuleMetadata } from '@nestjs/common';
+import { FleetTables } from '@turnout/service';
+import { Adapters } from './fleet/adapters';
+import { Fleet } from './fleet/fleet';
+import { FleetMetrics } from './fleet/fleet-metrics';
+import { ModelCatalog } from './fleet/model-catalog';
+import { ModelsController } from './fleet/models.controller';
+import { WorkersController } from './fleet/workers.controller';
+import { Access } from './http/access';
+import { BodyReader } from './http/body-reader';
+import { HealthController } from './http/health.controller';
+import { Readiness } from './http/readiness';
+import { Dispatcher } from './inference/dispatcher';
+import { Gateway } from './inference/gateway';
+import { InferenceController } from './inference/inference.controller';
+import { RequestReporter } from './inference/request-reporter';
+import { ResponseOwners } from './inference/response-owners';
+import { TokenEstimator } from './inference/token-estimator';
+
+export const INGRESS_MODULE: ModuleMetadata = {
+  controllers: [HealthController, InferenceController, ModelsController, WorkersController],
+  providers: [
+    Access,
+    Adapters,
+    BodyReader,
+    Dispatcher,
+    Fleet,
+    FleetMetrics,
+    FleetTables,
+    Gateway,
+    ModelCatalog,
+    Readiness,
+    RequestReporter,
+    ResponseOwners,
+    TokenEstimator,
+  ],
+};
