@@ -1,0 +1,55 @@
+import { addConfigFlags, LiveConfig } from '@turnout/config';
+import { type ServiceName, UsageError } from '@turnout/protocol';
+import { ServiceHost } from '@turnout/service';
+import { createLogger } from '@turnout/telemetry';
+import { Command } from 'commander';
+import { loadServices } from './starters';
+
+/** npm passes Ctrl-C on to a child that has had it from the terminal already. */
+const SAME_SIGNAL_MS = 500;
+
+/** Runs one service, or all of them, until SIGTERM or SIGINT. */
+export async function runServices(name: ServiceName | 'serve', description: string, args: string[]): Promise<void> {
+  const config = parseFlags(name, description, args);
+  if (name !== 'serve' && config.current.nats.length === 0) {
+    throw new UsageError(`${name} needs --nats URL to meet the other services; "turnout serve" runs without NATS`);
+  }
+  const log = createLogger(config.current.log_level);
+  config.onChange((next) => (log.level = next.log_level));
+  process.on('SIGHUP', () => config.reload(log));
+
+  const host = new ServiceHost(config, log);
+  try {
+    await host.start(await loadServices(name));
+    const stopping = stopSignal();
+    log.info({ command: name }, 'started');
+    log.info({ signal: await stopping }, 'draining; a second signal stops at once');
+  } finally {
+    await host.close();
+  }
+  log.info({}, 'stopped');
+  // A probe of a frozen engine may still hold a socket.
+  process.exit(0);
+}
+
+function parseFlags(name: string, description: string, args: string[]): LiveConfig {
+  const command = new Command(`turnout ${name}`)
+    .description(description)
+    .option('--config <file>', 'YAML settings, reloaded on SIGHUP and when the file changes')
+    .exitOverride();
+  const readOverrides = addConfigFlags(command);
+  command.parse(args, { from: 'user' });
+  return new LiveConfig({ file: command.opts<{ config?: string }>().config, overrides: readOverrides() });
+}
+
+function stopSignal(): Promise<NodeJS.Signals> {
+  return new Promise((resolve) => {
+    let firstAtMs: number | undefined;
+    const stop = (signal: NodeJS.Signals): void => {
+      firstAtMs ??= Date.now();
+      if (Date.now() - firstAtMs > SAME_SIGNAL_MS) process.exit(1);
+      resolve(signal);
+    };
+    process.on('SIGTERM', stop).on('SIGINT', stop);
+  });
+}
