@@ -17,11 +17,18 @@ export class ConfiguredWorkers {
   ) {
     this.specs = context.config.derive((config) => {
       // Field by field, so that a worker's key never reaches the bus.
-      const specs = configuredWorkers(config).map(({ url, models, context_tokens }) => ({
-        url,
+      const specs = configuredWorkers(config).map((worker) => ({
+        url: worker.url,
         source: SOURCE,
-        models,
-        context_tokens,
+        models: worker.models,
+        context_tokens: worker.context_tokens,
+        worker_type: worker.worker_type,
+        runtime_type: worker.runtime_type,
+        bootstrap_port: worker.bootstrap_port,
+        labels: worker.labels,
+        priority: worker.priority,
+        cost: worker.cost,
+        health: worker.health,
       }));
       return new Map(specs.map((spec) => [workerIdOf(spec.url), spec]));
     });

@@ -2,8 +2,8 @@ import { Injectable } from '@nestjs/common';
 import { WORKER_EVENTS, workerIdOf, type WorkerRecord, type WorkerStatus } from '@turnout/protocol';
 import { FleetTables, ServiceContext } from '@turnout/service';
 
-/** What a source says of a worker: everything in its record but its identity and state. */
-export type WorkerSpec = Pick<WorkerRecord, 'url' | 'source' | 'models' | 'context_tokens'>;
+/** What a source says of a worker. An absent field is left as it is; an undefined one is cleared. */
+export type WorkerSpec = Pick<WorkerRecord, 'url' | 'source'> & Partial<WorkerRecord>;
 
 /** Every write to the registry goes through here. Only the replica whose write lands announces it. */
 @Injectable()

@@ -8,4 +8,5 @@ export * from './pattern';
 export * from './rpc';
 export * from './subjects';
 export * from './version';
+export * from './worker-traits';
 export * from './workers';

@@ -1,5 +1,6 @@
 import { v5 as uuidv5 } from 'uuid';
 import { z } from 'zod';
+import { workerTraitsShape } from './worker-traits';
 
 export const WORKER_STATUSES = ['pending', 'ready', 'not_ready', 'failed', 'draining'] as const;
 export type WorkerStatus = (typeof WORKER_STATUSES)[number];
@@ -20,6 +21,18 @@ export const workerUrlSchema = z.string().transform((text, context) => {
   return url.origin + url.pathname.replace(/\/+$/, '').replace(/\/v1$/, '');
 });
 
+/**
+ * A URL, or `host:port` alone. The latter is registered, and gets its id, as http; the adapter then finds out whether
+ * it speaks http or https.
+ */
+export const workerAddressSchema = z.string().transform((text, context): Pick<WorkerRecord, 'url' | 'schemeless'> => {
+  const schemeless = /^(\[[\da-f:.]+\]|[\w.-]+):\d+(\/|$)/i.test(text);
+  const { data, error } = workerUrlSchema.safeParse(schemeless ? `http://${text}` : text);
+  if (data !== undefined) return { url: data, schemeless: schemeless || undefined };
+  context.addIssue({ code: 'custom', message: error.issues[0].message });
+  return z.NEVER;
+});
+
 /** The same URL gives the same id on every replica and after every restart. */
 export function workerIdOf(normalizedUrl: string): string {
   return uuidv5(normalizedUrl, uuidv5.URL);
@@ -38,6 +51,9 @@ export const workerRecordSchema = z.looseObject({
   models: z.array(z.string()).optional(),
   /** Sets the context window in place of detection. */
   context_tokens: z.number().optional(),
+  /** Its address came without a scheme, so `url` says http but it may speak https. */
+  schemeless: z.boolean().optional(),
+  ...workerTraitsShape,
 });
 export type WorkerRecord = z.infer<typeof workerRecordSchema>;
 

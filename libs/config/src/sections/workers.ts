@@ -1,4 +1,4 @@
-import { MAX_MODELS_PER_WORKER, MAX_WORKERS, workerUrlSchema } from '@turnout/protocol';
+import { MAX_MODELS_PER_WORKER, MAX_WORKERS, workerTraitsShape, workerUrlSchema } from '@turnout/protocol';
 import { z } from 'zod';
 import { count, keySourceShape, seconds, secondsOrZero, uniqueBy } from './fields';
 
@@ -7,6 +7,7 @@ const workerSchema = z
     url: workerUrlSchema,
     models: z.array(z.string().min(1)).min(1).max(MAX_MODELS_PER_WORKER).optional(),
     context_tokens: count.optional(),
+    ...workerTraitsShape,
     ...keySourceShape,
   })
   .refine((worker) => worker.api_key === undefined || worker.api_key_env === undefined, {
