@@ -1,0 +1,4 @@
+export * from './load';
+export * from './process-usage';
+export * from './run';
+export * from './targets';

@@ -1,0 +1,18 @@
+import { readFileSync } from 'node:fs';
+
+// Linux reports CPU time in ticks of 10 ms, whatever the kernel's own rate.
+const TICK_US = 10_000;
+
+/** User and system time of the processes so far, all threads included. */
+export function cpuUs(pids: number[]): number {
+  const ticks = pids.map((pid) => {
+    const fields = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1].split(' ');
+    return Number(fields[11]) + Number(fields[12]);
+  });
+  return ticks.reduce((sum, value) => sum + value, 0) * TICK_US;
+}
+
+export function residentBytes(pids: number[]): number {
+  const kibibytes = pids.map((pid) => Number(/VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]));
+  return kibibytes.reduce((sum, value) => sum + value, 0) * 1024;
+}
