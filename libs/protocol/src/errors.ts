@@ -30,6 +30,7 @@ export const ERROR_KINDS = {
   workflow_store_full: { status: 503, curable: true },
   workflow_store_unavailable: { status: 503, curable: true },
   adapters_unknown: { status: 503, curable: true },
+  limits_unavailable: { status: 503, curable: true },
 } as const satisfies Record<string, ErrorKind>;
 
 export type ErrorCode = keyof typeof ERROR_KINDS;

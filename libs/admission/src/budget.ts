@@ -1,0 +1,78 @@
+import { GatewayError } from '@turnout/protocol';
+import { type Bucket, type Limits, MINUTE_MS } from './stores/store';
+
+/** The order in which a request that has to wait takes its budgets. One order for all means no deadlock. */
+export type Scope = 'program' | 'workflow' | 'tenant' | 'model' | 'gateway' | 'worker' | 'upstream';
+
+export interface Budget {
+  readonly scope: Scope;
+  readonly key: string;
+  /** For messages, such as `tenant acme`. */
+  readonly label: string;
+  readonly limits: Limits;
+  readonly cachedWeight: number;
+  /** False for an upstream that meters input alone. */
+  readonly countsOutput: boolean;
+  readonly queueSize: number;
+  readonly queueTimeoutMs: number;
+}
+
+export interface Usage {
+  /** All input, the cached part included. */
+  readonly inputTokens: number;
+  readonly cachedTokens: number;
+  readonly outputTokens: number;
+}
+
+export const NO_USAGE: Usage = { inputTokens: 0, cachedTokens: 0, outputTokens: 0 };
+
+/** What a request is expected to use. */
+export interface Demand extends Usage {
+  /** The client set no cap, so `outputTokens` is only a guess. */
+  readonly uncapped: boolean;
+  readonly cost: number;
+}
+
+export function budgetKey(scope: Scope, ...names: string[]): string {
+  return `${scope}:${JSON.stringify(names)}`;
+}
+
+export function perMinute(amount: number | undefined): Bucket | undefined {
+  return amount === undefined ? undefined : { capacity: amount, refillPerMs: amount / MINUTE_MS };
+}
+
+export function weighInput({ cachedWeight }: Budget, { inputTokens, cachedTokens }: Usage): number {
+  return Math.ceil(inputTokens - Math.min(cachedTokens, inputTokens) * (1 - cachedWeight));
+}
+
+export function weigh(budget: Budget, usage: Usage): number {
+  return weighInput(budget, usage) + (budget.countsOutput ? usage.outputTokens : 0);
+}
+
+/** The tokens to reserve. A guess at the output shrinks to fit a small budget, and the rest becomes debt. */
+export function tokensToReserve(budget: Budget, demand: Demand): number {
+  const capacity = budget.limits.tokens?.capacity ?? Infinity;
+  const wanted = weigh(budget, demand);
+  // Our count is an estimate, so whether a request is too large for an upstream is the upstream's to say.
+  if (budget.scope === 'upstream') return Math.min(wanted, Math.floor(capacity));
+  if (!demand.uncapped) return wanted;
+  const input = weighInput(budget, demand);
+  return Math.max(input, Math.min(wanted, input + Math.ceil(capacity / 4), capacity));
+}
+
+/** The error for a request that an unused budget could not hold. */
+export function neverFits(budget: Budget, demand: Demand): GatewayError | undefined {
+  const { tokens, spendPerDay } = budget.limits;
+  const needed = tokensToReserve(budget, demand);
+  const tooLarge = (what: string): GatewayError =>
+    new GatewayError('request_exceeds_budget', `${what}. Shorten the prompt, lower max_tokens or raise the limit.`);
+  if (tokens && needed > tokens.capacity) {
+    return tooLarge(`This request needs about ${needed} tokens, and ${budget.label} has ${tokens.capacity} a minute`);
+  }
+  if (spendPerDay !== undefined && demand.cost > spendPerDay) {
+    return tooLarge(
+      `This request may cost ${demand.cost.toPrecision(3)}, and ${budget.label} has ${spendPerDay} a day`,
+    );
+  }
+  return undefined;
+}

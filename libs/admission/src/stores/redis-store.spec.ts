@@ -1,0 +1,89 @@
+import { eventually, sleep, startRedis, useSandbox } from '@turnout/test-support';
+import { perMinute } from '../budget';
+import { gateway } from '../testing/gateway';
+import { claims, used, useRedis } from '../testing/stores';
+import { FailoverStore } from './failover-store';
+import { RedisStore } from './redis-store';
+import { NO_BACKLOG } from './store';
+
+const connect = useRedis();
+const sandbox = useSandbox();
+const fits = async (store, claim) => (await store.take([claim])).blocked < 0;
+
+describe('replicas on one Redis', () => {
+  it('share budgets atomically, unless their prefixes differ', async () => {
+    const stores = await Promise.all([1, 2, 3].map(() => connect({ prefix: 'atomic' })));
+    const claim = claims();
+    const results = await Promise.all(Array.from({ length: 90 }, (_, at) => fits(stores[at % 3], claim({ slots: 7 }))));
+    expect(results.filter(Boolean)).toHaveLength(7);
+    expect(await fits(await connect(), claim({ slots: 7 }))).toBe(true);
+  });
+
+  it('give a freed slot to a quiet tenant on another replica', async () => {
+    const [busy, other] = await Promise.all([1, 2].map(() => connect({ prefix: 'fair', nowMs: () => 1000 })));
+    const claim = claims();
+    const flood = () => claim({ slots: 1 }, 100, { tenant: 'flood', waitedMs: 500 });
+    const quiet = claim({ slots: 1 }, 100, { tenant: 'quiet' });
+    const running = flood();
+    await busy.offer('b', [running], NO_BACKLOG);
+    await other.offer('b', [quiet], { requests: 1, tokens: 100 });
+    await busy.settle([used(running)]);
+    const passed = await busy.offer('b', [flood()], NO_BACKLOG);
+    expect(passed).toMatchObject({ granted: false, reading: { elsewhere: { requests: 1, tokens: 100 } } });
+    expect((await other.offer('b', [quiet], NO_BACKLOG)).granted).toBe(true);
+  });
+
+  it("free a silent replica's slots and keep its input charged, while a live one's outlast the lease", async () => {
+    let now = 1000;
+    const options = { prefix: 'lapse', nowMs: () => now };
+    const [live, silent] = [await connect({ ...options, leaseMs: 100 }), await connect(options)];
+    const claim = claims();
+    const limits = { tokens: { capacity: 1000, refillPerMs: 1e-12 } };
+    await live.take([claim(limits, 100)]);
+    await silent.take([claim(limits, 800, { inputTokens: 300 })]);
+    now += 61_000;
+    await eventually(async () => {
+      const [reading] = (await live.take([claim(limits, 5000)])).readings;
+      expect(reading).toMatchObject({ slots: 1, heldTokens: 100, tokensUsed: expect.closeTo(400) });
+    });
+  });
+});
+
+describe('while Redis is down', () => {
+  async function open(policy) {
+    const redis = await startRedis(sandbox);
+    const onHealth = jest.fn();
+    const shared = await RedisStore.connect({ url: redis.url, prefix: 'p', leaseMs: 1000, onHealth });
+    const limits = [{ per: 'tenant', max_concurrent: 1, queue_size: 0 }];
+    const opened = gateway({ limits }, { store: new FailoverStore(shared, () => policy) });
+    sandbox.defer(() => opened.admission.close());
+    return { ...opened, redis, shared, onHealth };
+  }
+
+  it.each([
+    ['local', ['admitted', 'rate_limit_exceeded']],
+    ['allow', ['admitted', 'admitted']],
+    ['refuse', ['limits_unavailable', 'limits_unavailable']],
+  ])('%s decides, and sharing resumes unaided', async (policy, states) => {
+    const { send, redis, shared, onHealth } = await open(policy);
+    await redis.stop();
+    expect([(await send().done).state, (await send().done).state]).toEqual(states);
+    await redis.start();
+    await eventually(() => expect(shared.available).toBe(true));
+    expect((await send().done).state).toBe('admitted');
+    expect(onHealth.mock.calls.map(([error]) => error !== undefined)).toEqual([true, false]);
+  });
+
+  it('undoes a reservation that ran after its caller gave up', async () => {
+    const { redis, shared } = await open('local');
+    const claim = claims();
+    const limits = { slots: 1, requests: perMinute(1) };
+    await shared.take([claim({}, 0, { budgetKey: 'loads the script' })]);
+    redis.program.signal('SIGSTOP');
+    await sleep(20);
+    await expect(shared.take([claim(limits)])).rejects.toThrow('timed out');
+    redis.program.signal('SIGCONT');
+    await eventually(() => expect(shared.available).toBe(true));
+    expect(await fits(shared, claim(limits))).toBe(true);
+  });
+});

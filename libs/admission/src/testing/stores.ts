@@ -1,0 +1,26 @@
+import { randomUUID } from 'node:crypto';
+import { startRedis, useSandbox } from '@turnout/test-support';
+import { RedisStore } from '../stores/redis-store';
+
+/** One real Redis for a suite, and stores on it that close after each test. */
+export function useRedis() {
+  const [suite, test] = [useSandbox('suite'), useSandbox()];
+  let url;
+  beforeAll(async () => ({ url } = await startRedis(suite)));
+  return async (options = {}) => {
+    const store = await RedisStore.connect({ url, prefix: randomUUID(), leaseMs: 60_000, ...options });
+    test.defer(() => store.close());
+    return store;
+  };
+}
+
+export function claims(budgetKey = 'b') {
+  let id = 0;
+  return (limits, tokens = 0, rest = {}) => ({
+    ...{ id: ++id, budgetKey, limits, tokens, inputTokens: 0, cost: 0 },
+    ...{ tenant: 't', priority: 0, size: tokens || 1, waitedMs: 0 },
+    ...rest,
+  });
+}
+
+export const used = ({ id, budgetKey }, tokens = 0, cost = 0) => ({ id, budgetKey, tokens, cost, sent: true });

@@ -1,0 +1,97 @@
+import { LRUCache } from 'lru-cache';
+import type { BudgetSource } from '../claims';
+import type { Rules, WorkerName } from '../rules';
+import { type Bucket, type Limits, MINUTE_MS } from '../stores/store';
+import type { Meter, UpstreamSignal } from './signals';
+
+const REMEMBERED_UPSTREAMS = 10_000;
+const FORGET_METERS_MS = 60 * MINUTE_MS;
+/** Token counts are estimates, so a little of the upstream's bucket is left unused. */
+const USABLE_SHARE = 0.95;
+/** After a pause, calls resume at this pace, which doubles each second until it is lifted. */
+const RESUME_PER_SECOND = 8;
+const RESUME_MS = 6000;
+/** Readings of one upstream are sent to other replicas at most this often. */
+const SHARE_INTERVAL_MS = 1000;
+
+interface Metered {
+  readonly signal: UpstreamSignal;
+  readonly atMs: number;
+  readonly sharedAtMs: number;
+}
+
+function bucketOf(meter: Meter | undefined, ageMs: number): Bucket | undefined {
+  return (
+    meter && {
+      capacity: Math.max(1, Math.floor(meter.limit * USABLE_SHARE)),
+      refillPerMs: meter.refill_per_ms,
+      usedAtLeast: Math.max(0, meter.used - ageMs * meter.refill_per_ms),
+    }
+  );
+}
+
+/** What upstreams have said about their limits, as budgets: a pause for a worker, and meters for each of its models. */
+export class Throttles {
+  private readonly pausedUntilMs = new Map<string, number>();
+  private readonly meters = new LRUCache<string, Metered>({ max: REMEMBERED_UPSTREAMS });
+
+  constructor(
+    private readonly rules: () => Rules,
+    private readonly nowMs: () => number,
+  ) {}
+
+  get any(): boolean {
+    for (const [workerId, untilMs] of this.pausedUntilMs) {
+      if (this.nowMs() - untilMs < RESUME_MS) return true;
+      this.pausedUntilMs.delete(workerId);
+    }
+    return this.meters.size > 0;
+  }
+
+  /** Returns whether other replicas should hear of it. */
+  record(workerId: string, model: string, signal: UpstreamSignal): boolean {
+    const nowMs = this.nowMs();
+    const paused = signal.pause_ms !== undefined;
+    if (paused) {
+      const untilMs = Math.max(this.pausedUntilMs.get(workerId) ?? 0, nowMs + Math.ceil(signal.pause_ms ?? 0));
+      this.pausedUntilMs.set(workerId, untilMs);
+    }
+    if (!signal.tokens && !signal.requests) return paused;
+    const key = `${workerId} ${model}`;
+    const sharedAtMs = this.meters.get(key)?.sharedAtMs ?? -Infinity;
+    const share = paused || nowMs - sharedAtMs >= SHARE_INTERVAL_MS;
+    this.meters.set(key, { signal, atMs: nowMs, sharedAtMs: share ? nowMs : sharedAtMs });
+    return share;
+  }
+
+  /** The pause comes first, so that no tokens are reserved while it lasts. */
+  sourcesFor(worker: WorkerName, model: string): BudgetSource[] {
+    const sources: BudgetSource[] = [];
+    if (this.pace(worker.id).requests) sources.push(() => this.rules().upstream(worker, [], this.pace(worker.id)));
+    if (this.metered(worker.id, model)) sources.push(() => this.meteredBudget(worker, model));
+    return sources;
+  }
+
+  private pace(workerId: string): Limits {
+    const sinceMs = this.nowMs() - (this.pausedUntilMs.get(workerId) ?? -Infinity);
+    if (sinceMs >= RESUME_MS) return {};
+    const refillPerMs = (RESUME_PER_SECOND * 2 ** (Math.max(0, sinceMs) / 1000)) / 1000;
+    return { pausedMs: Math.max(0, -sinceMs), requests: { capacity: 1, refillPerMs } };
+  }
+
+  private metered(workerId: string, model: string): Metered | undefined {
+    const key = `${workerId} ${model}`;
+    const metered = this.meters.get(key);
+    if (!metered || this.nowMs() - metered.atMs < FORGET_METERS_MS) return metered;
+    this.meters.delete(key);
+    return undefined;
+  }
+
+  private meteredBudget(worker: WorkerName, model: string): ReturnType<BudgetSource> {
+    const { signal = {}, atMs = 0 } = this.metered(worker.id, model) ?? {};
+    const ageMs = this.nowMs() - atMs;
+    const limits = { tokens: bucketOf(signal.tokens, ageMs), requests: bucketOf(signal.requests, ageMs) };
+    const budget = this.rules().upstream(worker, [model], limits);
+    return { ...budget, cachedWeight: signal.input_only ? 0 : 1, countsOutput: !signal.input_only };
+  }
+}
