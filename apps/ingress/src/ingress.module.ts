@@ -1,5 +1,6 @@
 import type { ModuleMetadata } from '@nestjs/common';
 import { FleetTables } from '@turnout/service';
+import { ADMISSION_PROVIDERS } from './admission/providers';
 import { Adapters } from './fleet/adapters';
 import { Fleet } from './fleet/fleet';
 import { FleetMetrics } from './fleet/fleet-metrics';
@@ -20,6 +21,7 @@ import { TokenEstimator } from './inference/token-estimator';
 export const INGRESS_MODULE: ModuleMetadata = {
   controllers: [HealthController, InferenceController, ModelsController, WorkersController],
   providers: [
+    ...ADMISSION_PROVIDERS,
     Access,
     Adapters,
     BodyReader,

@@ -1,3 +1,4 @@
+import { admissionShape } from '@turnout/admission';
 import { resilienceSettingsShape, routingSettingsShape } from '@turnout/routing';
 import { z } from 'zod';
 import { accessShape } from './sections/access';
@@ -11,6 +12,7 @@ export const configSchema = z.strictObject({
   ...accessShape,
   ...workersShape,
   ...requestsShape,
+  ...admissionShape,
   ...routingSettingsShape,
   ...resilienceSettingsShape,
 });

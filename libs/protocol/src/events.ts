@@ -15,6 +15,8 @@ export const requestEventSchema = z.object({
   input_tokens: tokenCount.describe('The whole prompt, cached tokens included; null when the engine did not say'),
   cached_tokens: tokenCount,
   output_tokens: tokenCount,
+  cost: z.number().nullable().describe('Null unless the model has a price and the engine reported usage'),
+  queued_ms: z.number().describe('Time in admission, which is part of ttft_ms and duration_ms'),
   ttft_ms: z.number().nullable().describe('Null unless the reply was a stream'),
   duration_ms: z.number(),
 });

@@ -1,6 +1,7 @@
 /** Internal subjects. The bus puts the installation's prefix before each. */
 export const SUBJECTS = {
   heartbeat: 'nodes.heartbeat',
+  upstreamLimits: 'limits.upstream',
   probeWorker: 'engines.probe',
 } as const;
 

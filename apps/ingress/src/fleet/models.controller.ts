@@ -1,5 +1,6 @@
 import { Controller, Get, Param, Req } from '@nestjs/common';
 import type { FastifyRequest } from 'fastify';
+import { Tenants } from '../admission/tenants';
 import { Access } from '../http/access';
 import { ModelCatalog } from './model-catalog';
 
@@ -8,18 +9,20 @@ export class ModelsController {
   constructor(
     private readonly access: Access,
     private readonly catalog: ModelCatalog,
+    private readonly tenants: Tenants,
   ) {}
 
   @Get()
   list(@Req() { headers }: FastifyRequest): object {
-    this.access.tenantOf(headers);
-    return { object: 'list', data: this.catalog.names.map((name) => this.describe(name)) };
+    const tenant = this.access.tenantOf(headers);
+    const names = this.catalog.names.filter((name) => this.tenants.mayUse(tenant, this.catalog.resolve(name), name));
+    return { object: 'list', data: names.map((name) => this.describe(name)) };
   }
 
   // A wildcard, since model names hold slashes.
   @Get('*')
   one(@Req() { headers }: FastifyRequest, @Param('*') name: string): object {
-    this.access.tenantOf(headers);
+    this.tenants.checkModel(this.access.tenantOf(headers), this.catalog.resolve(name), name);
     return this.describe(name);
   }
 

@@ -7,7 +7,7 @@ import type { IncomingHttpHeaders } from 'node:http';
 import { checkOriginAndHost, isLoopback } from './origins';
 
 /** Whoever holds `--api-key`. */
-const DEFAULT_TENANT = 'default';
+export const DEFAULT_TENANT = 'default';
 
 interface Keys {
   readonly tenantsByDigest: ReadonlyMap<string, string>;
@@ -69,12 +69,18 @@ function presentedDigests({ authorization, 'x-api-key': apiKey }: IncomingHttpHe
 function digestKeys(config: Config): Keys {
   const adminDigest = config.admin_key && digestOf(config.admin_key);
   const tenantsByDigest = new Map<string, string>();
-  for (const tenant of [{ id: DEFAULT_TENANT, api_key: config.api_key }, ...config.tenants]) {
+  const previous = config.tenants.map(({ id, previous_api_key, previous_api_key_env }) => ({
+    id,
+    api_key: previous_api_key,
+    api_key_env: previous_api_key_env,
+  }));
+  for (const tenant of [{ id: DEFAULT_TENANT, api_key: config.api_key }, ...config.tenants, ...previous]) {
     const key = resolveKey(tenant, `the tenant ${tenant.id}`);
     if (key === undefined) continue;
     const digest = digestOf(key);
     const other = digest === adminDigest ? 'the admin key' : tenantsByDigest.get(digest);
-    if (other !== undefined) throw new UsageError(`the tenant ${tenant.id} shares its key with ${other}`);
+    if (other !== undefined && other !== tenant.id)
+      throw new UsageError(`the tenant ${tenant.id} shares its key with ${other}`);
     tenantsByDigest.set(digest, tenant.id);
   }
   return { tenantsByDigest, adminDigest };

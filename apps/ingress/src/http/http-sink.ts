@@ -4,6 +4,7 @@ import type { ReplyHeaders, ReplySink } from '../inference/reply-sink';
 /** Sends a reply to an HTTP client. */
 export class HttpSink implements ReplySink {
   gone = false;
+  private addedHeaders: ReplyHeaders | undefined;
   private goneListeners: (() => void)[] = [];
 
   constructor(
@@ -22,14 +23,28 @@ export class HttpSink implements ReplySink {
     return this.response.headersSent;
   }
 
+  addHeaders(headers: ReplyHeaders): void {
+    this.addedHeaders = { ...this.addedHeaders, ...headers };
+  }
+
   send(status: number, headers: ReplyHeaders, body: Buffer): void {
-    this.response.writeHead(status, { ...headers, 'x-request-id': this.requestId, 'content-length': body.length });
+    this.response.writeHead(status, {
+      ...headers,
+      ...this.addedHeaders,
+      'x-request-id': this.requestId,
+      'content-length': body.length,
+    });
     this.response.end(body);
   }
 
   start(status: number, headers: ReplyHeaders): void {
     // The last header keeps an nginx in front of us from buffering the stream.
-    this.response.writeHead(status, { ...headers, 'x-request-id': this.requestId, 'x-accel-buffering': 'no' });
+    this.response.writeHead(status, {
+      ...headers,
+      ...this.addedHeaders,
+      'x-request-id': this.requestId,
+      'x-accel-buffering': 'no',
+    });
   }
 
   write(bytes: Buffer): boolean {

@@ -8,6 +8,7 @@ import type { UpstreamCall } from './upstream-call';
 /** A whole reply is held so that an engine dying in mid-body can be retried. A longer one passes through unread. */
 const MAX_HELD_REPLY_BYTES = 8 * 2 ** 20;
 const MAX_EVENT_BYTES = 32 * 2 ** 20;
+const BYTES_PER_TOKEN = 4;
 const CLIENT_LEFT: StreamFailure = { code: 'cancelled', message: 'the client left' };
 
 export interface EngineReply {
@@ -43,7 +44,13 @@ export class Attempt implements StreamListener {
   constructor(
     private readonly call: UpstreamCall,
     private readonly onFirstEvent: () => void,
+    private readonly onHead?: (head: EngineReplyHead) => void,
   ) {}
+
+  /** Stands in for a count that the engine did not report: an event is about one token. */
+  get outputTokensSeen(): number {
+    return this.events?.eventCount ?? Math.ceil(this.heldBytes / BYTES_PER_TOKEN);
+  }
 
   run(adapters: Adapters, adapter: string): Promise<AttemptResult> {
     return new Promise((resolve) => {
@@ -56,6 +63,7 @@ export class Attempt implements StreamListener {
   head(head: unknown): void {
     const { status, headers } = head as EngineReplyHead;
     this.reply = { status, headers: { ...headers, 'x-turnout-worker': this.call.head.worker_id } };
+    this.onHead?.(this.reply);
     if (status >= 300 || !/^text\/event-stream/i.test(headers['content-type'] ?? '')) return;
     this.facts = this.events = new StreamReader(this.call.api, this.call.hidesUsageChunk);
   }

@@ -2,6 +2,9 @@ import { Injectable } from '@nestjs/common';
 import { backoffMs, maxAttempts, type Outcome } from '@turnout/routing';
 import { ServiceContext } from '@turnout/service';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { Limits } from '../admission/limits';
+import type { Pass } from '../admission/pass';
+import { UpstreamLimits } from '../admission/upstream-limits';
 import { Adapters } from '../fleet/adapters';
 import { Fleet } from '../fleet/fleet';
 import type { FleetWorker } from '../fleet/fleet-worker';
@@ -26,35 +29,47 @@ export class Dispatcher {
     private readonly fleet: Fleet,
     private readonly adapters: Adapters,
     private readonly responseOwners: ResponseOwners,
+    private readonly limits: Limits,
+    private readonly upstreamLimits: UpstreamLimits,
   ) {}
 
   /** Throws the `GatewayError` that the client should get, when it has not had an engine's own reply. */
   async dispatch(exchange: Exchange, job: Job): Promise<Ending> {
     const config = this.context.config.current;
     const picker = new WorkerPicker(this.fleet, exchange.request, job, this.pinnedWorkerId(job));
-    while (!exchange.sink.gone) {
-      const pick = picker.pick();
-      const attempted = await this.attempt(exchange, job, pick);
-      const mayRetry = exchange.status === undefined && exchange.attempts < maxAttempts(config);
-      const next = mayRetry ? planRetry(attempted.retry, pick.worker, picker) : 'never';
-      if (next === 'never') return conclude(exchange, attempted);
-      if (next === 'after_backoff') await sleep(backoffMs(config, exchange.attempts - 1, Math.random));
+    let pass: Pass | undefined;
+    try {
+      while (!exchange.sink.gone) {
+        // An upstream's refusal can bring a limit into being between two attempts.
+        pass ??= this.limits.passFor(exchange, job);
+        const pick = pass ? await pass.admit(picker) : picker.pick();
+        const attempted = await this.attempt(exchange, job, pick, pass);
+        const mayRetry = exchange.status === undefined && exchange.attempts < maxAttempts(config);
+        const next = mayRetry ? planRetry(attempted.retry, pick.worker, picker) : 'never';
+        if (next === 'never') return conclude(exchange, attempted);
+        if (next === 'after_backoff') await sleep(backoffMs(config, exchange.attempts - 1, Math.random));
+      }
+      return { outcome: 'cancelled' };
+    } finally {
+      pass?.settle();
     }
-    return { outcome: 'cancelled' };
   }
 
   /** The one place where a worker's load and breaker are settled, however the attempt ends. */
-  private async attempt(exchange: Exchange, job: Job, { worker, placement }: Pick): Promise<Attempted> {
+  private async attempt(exchange: Exchange, job: Job, { worker, placement }: Pick, pass?: Pass): Promise<Attempted> {
     let health: Outcome = 'neutral';
     let served = false;
     worker.breaker.begin();
     try {
       const adapter = this.adapters.adapterOf(worker);
       const call = passThroughCall(exchange, job, worker, this.context.config.current);
-      const attempt = new Attempt(call, () => {
+      const onFirstEvent = (): void => {
         exchange.firstTokenAtMs = performance.now();
         placement.firstToken();
-      });
+      };
+      const attempt = new Attempt(call, onFirstEvent, (head) =>
+        this.upstreamLimits.sawHead(worker.id, job.model, head),
+      );
       exchange.attempts++;
       exchange.workerId = worker.id;
       const result = await attempt.run(this.adapters, adapter);
@@ -65,7 +80,8 @@ export class Dispatcher {
       exchange.usage = attempt.facts.usage;
       if (attempt.facts.responseId) this.responseOwners.remember(attempt.facts.responseId, worker.id);
       if (result.kind === 'broken' && result.failure.code === 'peer_lost') this.adapters.suspect(adapter);
-      return { call, result, retry: verdict.retry };
+      pass?.attempted({ served, complete: result.kind === 'delivered', outputTokensSeen: attempt.outputTokensSeen });
+      return { call, ...this.upstreamLimits.review(worker.id, job.model, { result, retry: verdict.retry }) };
     } finally {
       placement.finish({ served, ...exchange.usage });
       this.fleet.recordOutcome(worker, health);

@@ -10,6 +10,7 @@ export class Exchange {
   model: string | undefined;
   workerId: string | undefined;
   attempts = 0;
+  queuedMs = 0;
   usage: Usage = {};
   firstTokenAtMs: number | undefined;
   /** What the client was sent, once it was. */

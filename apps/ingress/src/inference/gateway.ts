@@ -2,6 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { hashPrompt, RequestBody } from '@turnout/dialects';
 import { GatewayError } from '@turnout/protocol';
 import { ServiceContext } from '@turnout/service';
+import { Tenants } from '../admission/tenants';
 import { ModelCatalog } from '../fleet/model-catalog';
 import { toGatewayError } from '../http/error.filter';
 import { Dispatcher } from './dispatcher';
@@ -20,6 +21,7 @@ export class Gateway {
     private readonly estimator: TokenEstimator,
     private readonly dispatcher: Dispatcher,
     private readonly reporter: RequestReporter,
+    private readonly tenants: Tenants,
   ) {}
 
   /** Resolves when the reply has ended. It never rejects: every failure goes to the sink. */
@@ -44,7 +46,9 @@ export class Gateway {
 
   private prepare(exchange: Exchange, body: RequestBody): Job {
     if (!this.context.bus.connected) throw new GatewayError('bus_unavailable', 'NATS is unreachable');
-    const { model } = this.catalog.groupOf(this.catalog.resolve(body.model));
+    const resolved = this.catalog.resolve(body.model);
+    this.tenants.checkModel(exchange.request.tenant, resolved, body.model);
+    const { model } = this.catalog.groupOf(resolved);
     exchange.model = model;
     const prompt = hashPrompt(body, model);
     return { body, model, prompt, estimatedInputTokens: this.estimator.estimate(model, prompt) };

@@ -9,6 +9,8 @@ export interface ReplySink {
   readonly started: boolean;
   /** The reader left before the end. */
   readonly gone: boolean;
+  /** Headers for whatever is sent later. They replace an engine's of the same name. */
+  addHeaders?(headers: ReplyHeaders): void;
   send(status: number, headers: ReplyHeaders, body: Buffer): void;
   start(status: number, headers: ReplyHeaders): void;
   /** An event stream is written in whole events. False asks the writer to wait for `onDrain`. */

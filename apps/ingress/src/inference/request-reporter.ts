@@ -2,6 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { REQUEST_EVENTS, type RequestEvent, type RequestOutcome } from '@turnout/protocol';
 import { ServiceContext } from '@turnout/service';
 import { markFailed, type Metrics, type Span, SpanKind, traceparentOf } from '@turnout/telemetry';
+import { TenantUsage } from '../admission/tenant-usage';
 import type { Ending, Exchange } from './exchange';
 import type { RequestHead } from './inference-request';
 
@@ -21,7 +22,10 @@ export class RequestReporter {
   private readonly duration: ReturnType<Metrics['histogram']>;
   private readonly firstToken: ReturnType<Metrics['histogram']>;
 
-  constructor(private readonly context: ServiceContext) {
+  constructor(
+    private readonly context: ServiceContext,
+    private readonly tenantUsage: TenantUsage,
+  ) {
     const { metrics } = context;
     this.requests = metrics.counter('requests_total', 'Inference requests', ['route', 'model', 'outcome', 'status']);
     this.retries = metrics.counter('retries_total', 'Attempts after the first', ['model']);
@@ -53,12 +57,15 @@ export class RequestReporter {
       input_tokens: usage.inputTokens ?? null,
       cached_tokens: usage.cachedTokens ?? null,
       output_tokens: usage.outputTokens ?? null,
+      cost: this.tenantUsage.costOf(exchange),
+      queued_ms: roundMs(exchange.queuedMs),
       ttft_ms: firstTokenAtMs === undefined ? null : roundMs(firstTokenAtMs - request.receivedAtMs),
       duration_ms: roundMs(performance.now() - request.receivedAtMs),
     };
     const traceparent = traceparentOf(span);
     this.context.events.publish(REQUEST_EVENTS, outcome, event, { id: request.id, traceparent });
     this.count(event, outcome);
+    this.tenantUsage.count(event, outcome);
     if (span.isRecording()) describeSpan(span, request, event);
     span.end();
     const { log } = this.context;

@@ -1,6 +1,6 @@
 import { BLOCK_BYTES } from '@turnout/dialects';
 import { GatewayError } from '@turnout/protocol';
-import type { Placement, RouteRequest } from '@turnout/routing';
+import type { Proposal, RouteRequest } from '@turnout/routing';
 import type { Fleet } from '../fleet/fleet';
 import type { FleetWorker } from '../fleet/fleet-worker';
 import type { ModelGroup } from '../fleet/model-group';
@@ -9,7 +9,7 @@ import { headerOf, type RequestHead } from './inference-request';
 
 export interface Pick {
   readonly worker: FleetWorker;
-  readonly placement: Placement;
+  readonly placement: Proposal;
 }
 
 type Filter = (worker: FleetWorker) => boolean;
@@ -54,15 +54,31 @@ export class WorkerPicker {
   }
 
   pick(): Pick {
+    const pick = this.propose();
+    if (!pick) throw this.noWorker();
+    pick.placement.confirm();
+    return pick;
+  }
+
+  /** A pick that counts as load, and enters the prefix index only once it is confirmed. */
+  propose(avoided?: ReadonlySet<string>): Pick | undefined {
     const { fleet, group } = this;
-    for (const filter of group ? this.preferences(group) : []) {
-      const eligible = filter && ((id: string): boolean => this.passes(id, filter));
-      const placement = group && fleet.router.route(this.route, group.pool, eligible);
+    for (const filter of group ? this.preferences(group, !!avoided?.size) : []) {
+      const eligible = filter && ((id: string): boolean => !avoided?.has(id) && this.passes(id, filter));
+      const placement = group && fleet.router.propose(this.route, group.pool, eligible);
       const worker = placement && fleet.workers.get(placement.workerId);
       if (worker) return { worker, placement };
     }
+    return undefined;
+  }
+
+  isReady(worker: FleetWorker): boolean {
+    return this.group?.ready.includes(worker) ?? false;
+  }
+
+  noWorker(): GatewayError {
     const whose = this.pinnedId ? 'the worker that made the previous response is not' : 'no worker is';
-    throw new GatewayError('no_available_workers', `${whose} ready for the model ${JSON.stringify(this.job.model)}`);
+    return new GatewayError('no_available_workers', `${whose} ready for the model ${JSON.stringify(this.job.model)}`);
   }
 
   private get group(): ModelGroup | undefined {
@@ -70,9 +86,10 @@ export class WorkerPicker {
   }
 
   /** From best to last resort. An open breaker or a guess about size never leaves a request with nowhere to go. */
-  private preferences(group: ModelGroup): (Filter | undefined)[] {
+  private preferences(group: ModelGroup, avoidsSome: boolean): (Filter | undefined)[] {
     const neededTokens = Math.min(this.job.estimatedInputTokens, group.largestContextTokens);
-    const unconstrained = this.failedIds.length === 0 && this.overflowedTokens === 0 && this.pinnedId === undefined;
+    const unconstrained =
+      !avoidsSome && this.failedIds.length === 0 && this.overflowedTokens === 0 && this.pinnedId === undefined;
     if (unconstrained && this.fleet.allBreakersClosed && neededTokens <= group.smallestContextTokens)
       return [undefined];
     const fits: Filter = (worker) => worker.contextTokens(group.model) >= neededTokens;

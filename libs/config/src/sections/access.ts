@@ -2,7 +2,14 @@ import { z } from 'zod';
 import { key, keySourceShape, uniqueBy } from './fields';
 
 const tenantSchema = z
-  .strictObject({ id: z.string().min(1).max(128), ...keySourceShape })
+  .strictObject({
+    id: z.string().min(1).max(128),
+    ...keySourceShape,
+    previous_api_key: keySourceShape.api_key.describe('Also accepted, while clients move to a new key'),
+    previous_api_key_env: keySourceShape.api_key_env,
+    allowed_models: z.array(z.string().min(1)).optional().describe('Models, aliases and workflows; * matches any text'),
+    priority: z.number().int().optional().describe('Higher leaves a shared queue first; 0 if absent'),
+  })
   .refine((tenant) => (tenant.api_key === undefined) !== (tenant.api_key_env === undefined), {
     message: 'give either api_key or api_key_env',
   });

@@ -1,0 +1,71 @@
+import { Injectable, type OnModuleDestroy } from '@nestjs/common';
+import { Admission } from '@turnout/admission';
+import { ROOT } from '@turnout/dialects';
+import { GatewayError } from '@turnout/protocol';
+import { ServiceContext } from '@turnout/service';
+import type { Exchange, Job } from '../inference/exchange';
+import { headerOf, type RequestHead } from '../inference/inference-request';
+import { Pass } from './pass';
+import { Tenants } from './tenants';
+
+const MAX_PROGRAM_CHARS = 256;
+
+function programOf(request: RequestHead): string | undefined {
+  const name = headerOf(request, 'x-turnout-program') || undefined;
+  if (name === undefined || name.length <= MAX_PROGRAM_CHARS) return name;
+  throw new GatewayError('invalid_request', `x-turnout-program may have at most ${MAX_PROGRAM_CHARS} characters`);
+}
+
+/** Over all the choices that the request asks for. */
+function outputCapOf({ body: { api, json, maxOutputTokens } }: Job): number | undefined {
+  if (!api.generates) return 0;
+  if (maxOutputTokens === undefined) return undefined;
+  const choices = Math.max(1, Math.ceil(json.number(json.member(ROOT, 'n')) ?? 1));
+  return Math.min(maxOutputTokens * choices, Number.MAX_SAFE_INTEGER);
+}
+
+/** Admission as the request path sees it. */
+@Injectable()
+export class Limits implements OnModuleDestroy {
+  private readonly stopWatchingConfig: () => void;
+
+  constructor(
+    { config, metrics }: ServiceContext,
+    private readonly admission: Admission,
+    private readonly tenants: Tenants,
+  ) {
+    this.stopWatchingConfig = config.onChange((next) => admission.configure(next));
+    const gauges = [
+      ['reservations', 'held', 'Shares of budgets that requests hold'],
+      ['queued_requests', 'queuedRequests', 'Requests waiting for a budget'],
+      ['queued_bytes', 'queuedBytes', 'Bodies waiting for a budget'],
+    ] as const;
+    for (const [name, field, help] of gauges) {
+      metrics.gauge(`admission_${name}`, help, [], (gauge) => gauge.set(admission.load[field]));
+    }
+  }
+
+  /** Undefined when no budget could apply, so that a gateway without limits pays for none. */
+  passFor(exchange: Exchange, job: Job): Pass | undefined {
+    const { request, sink } = exchange;
+    const program = programOf(request);
+    if (!this.admission.concerns(program)) return undefined;
+    const { tenant, priority } = this.tenants.identify(request.tenant);
+    const call = {
+      client: sink,
+      tenant,
+      priority,
+      program,
+      model: job.model,
+      bytes: job.body.json.bytes.length,
+      inputTokens: request.api.name === 'count_tokens' ? 0 : job.estimatedInputTokens,
+      maxOutputTokens: outputCapOf(job),
+    };
+    return new Pass(this.admission.open(call), call, exchange);
+  }
+
+  async onModuleDestroy(): Promise<void> {
+    this.stopWatchingConfig();
+    await this.admission.close();
+  }
+}

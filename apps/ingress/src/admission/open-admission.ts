@@ -1,0 +1,34 @@
+import type { FactoryProvider } from '@nestjs/common';
+import { Admission, type BudgetStore, FailoverStore, MemoryStore, RedisStore } from '@turnout/admission';
+import type { Config } from '@turnout/config';
+import { messageOf, UsageError } from '@turnout/protocol';
+import { ServiceContext } from '@turnout/service';
+
+function requirePricesForCaps({ limits, prices }: Config): void {
+  if (Object.keys(prices).length > 0 || limits.every((rule) => rule.max_spend_per_day === undefined)) return;
+  throw new UsageError('max_spend_per_day needs "prices", without which nothing counts as spent');
+}
+
+async function openStore({ config, log, metrics }: ServiceContext): Promise<BudgetStore> {
+  const { redis: url, bus_prefix: prefix, server } = config.current;
+  if (url === undefined) return new MemoryStore();
+  const policy = (): Config['server']['when_redis_is_down'] => config.current.server.when_redis_is_down;
+  const onHealth = (error: unknown): void => {
+    if (error === undefined) log.info('Redis is back; limits are shared again');
+    else log.error({ reason: messageOf(error), when_redis_is_down: policy() }, 'Redis is down; limits are not shared');
+  };
+  const shared = await RedisStore.connect({ url, prefix, leaseMs: server.reservation_lease_secs * 1000, onHealth });
+  metrics.gauge('admission_redis_up', 'Whether budgets are kept in Redis right now', [], (gauge) =>
+    gauge.set(Number(shared.available)),
+  );
+  return new FailoverStore(shared, policy);
+}
+
+export const ADMISSION_PROVIDER: FactoryProvider<Admission> = {
+  provide: Admission,
+  inject: [ServiceContext],
+  async useFactory(context: ServiceContext) {
+    context.config.require(requirePricesForCaps);
+    return new Admission(context.config.current, await openStore(context));
+  },
+};
