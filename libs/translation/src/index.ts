@@ -6,4 +6,5 @@ export { withoutForeignReasoning } from './foreign-reasoning';
 export { fitOutputCap, type ModelLimits } from './output-cap';
 export { parseJson, writeJson } from './json';
 export type { Reply, Usage } from './reply';
+export { ReplyAssembler } from './reply-assembler';
 export * from './reply-translator';

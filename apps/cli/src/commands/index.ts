@@ -1,7 +1,13 @@
 import type { Command } from 'commander';
 import { configCommand } from './config';
 import { serviceCommands } from './services';
+import { simEngineCommand } from './sim-engine';
 import { traceCommand } from './trace';
 
 /** Each entry declares its flags at once and imports its code only when run, so a command loads nothing of the others. */
-export const COMMANDS: readonly ((program: Command) => void)[] = [serviceCommands, configCommand, traceCommand];
+export const COMMANDS: readonly ((program: Command) => void)[] = [
+  serviceCommands,
+  configCommand,
+  traceCommand,
+  simEngineCommand,
+];

@@ -1,8 +1,9 @@
-import { addConfigFlags, LiveConfig } from '@turnout/config';
+import { addConfigFlags, type ConfigSource, LiveConfig, loadConfig } from '@turnout/config';
 import { type ServiceName, UsageError } from '@turnout/protocol';
 import { ServiceHost } from '@turnout/service';
 import { createLogger } from '@turnout/telemetry';
 import { Command } from 'commander';
+import { demoNotice, startDemoEngines } from '../sim-engine/demo';
 import { loadServices } from './starters';
 
 /** npm passes Ctrl-C on to a child that has had it from the terminal already. */
@@ -10,7 +11,10 @@ const SAME_SIGNAL_MS = 500;
 
 /** Runs one service, or all of them, until SIGTERM or SIGINT. */
 export async function runServices(name: ServiceName | 'serve', description: string, args: string[]): Promise<void> {
-  const config = parseFlags(name, description, args);
+  const { file, overrides = [], demo } = parseFlags(name, description, args);
+  const engines = demo && name === 'serve' ? await startDemoEngines(loadConfig({ file, overrides })) : [];
+  const simulated = { path: ['worker_urls'], value: engines.map(({ url }) => url), source: '--demo' };
+  const config = new LiveConfig({ file, overrides: engines.length > 0 ? [...overrides, simulated] : overrides });
   if (name !== 'serve' && config.current.nats.length === 0) {
     throw new UsageError(`${name} needs --nats URL to meet the other services; "turnout serve" runs without NATS`);
   }
@@ -23,6 +27,7 @@ export async function runServices(name: ServiceName | 'serve', description: stri
     await host.start(await loadServices(name));
     const stopping = stopSignal();
     log.info({ command: name }, 'started');
+    if (engines.length > 0) console.error(demoNotice(engines, config.current));
     log.info({ signal: await stopping }, 'draining; a second signal stops at once');
   } finally {
     await host.close();
@@ -32,14 +37,16 @@ export async function runServices(name: ServiceName | 'serve', description: stri
   process.exit(0);
 }
 
-function parseFlags(name: string, description: string, args: string[]): LiveConfig {
+function parseFlags(name: string, description: string, args: string[]): ConfigSource & { demo: boolean } {
   const command = new Command(`turnout ${name}`)
     .description(description)
     .option('--config <file>', 'YAML settings, reloaded on SIGHUP and when the file changes')
+    .option('--demo', 'serve: start two simulated engines if no workers are given')
     .exitOverride();
   const readOverrides = addConfigFlags(command);
   command.parse(args, { from: 'user' });
-  return new LiveConfig({ file: command.opts<{ config?: string }>().config, overrides: readOverrides() });
+  const { config, demo = false } = command.opts<{ config?: string; demo?: boolean }>();
+  return { file: config, overrides: readOverrides(), demo };
 }
 
 function stopSignal(): Promise<NodeJS.Signals> {

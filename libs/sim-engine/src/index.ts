@@ -1,0 +1,2 @@
+export { startSimEngine, type SimEngine } from './server';
+export { simEngineSettingsShape, type SimEngineOptions } from './settings';
