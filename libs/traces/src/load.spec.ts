@@ -167,6 +167,7 @@ describe('broken files', () => {
     [jsonl(HEADER, row('a'), row('b', after('a', { trigger: 'dispatch' }))), 'trigger: only a spawn'],
     [jsonl(HEADER, row('a', { source_play_ordinal: 1 })), 't:2: source_play_ordinal'],
     [jsonl(plain(0, [1], { input_length: 513 })), 't:1: hash_ids: 513 tokens need 2 hashes'],
+    [jsonl(plain(0, [1]), plain(null, [2])), 't:2: timestamp: is missing'],
     [jsonl(plain(0, [1], { delay: 3 })), "t:1: delay: a session's first turn"],
   ])('names the fault of file %#', async (content, message) => {
     await expect(traceFromText('t', content)).rejects.toThrow(message);

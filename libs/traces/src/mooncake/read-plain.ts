@@ -8,6 +8,7 @@ import type { TraceFile } from '../input/files';
 import type { JsonRecord } from '../input/json-record';
 import { recordsOf } from '../input/records';
 import type { ReadOptions } from '../read-options';
+import { TraceError } from '../trace-error';
 import { confineToFile } from './file-scope';
 
 const DEFAULT_BLOCK_SIZE = 512;
@@ -84,6 +85,9 @@ class PlainReader {
     let originMs = Infinity;
     for (const { startMs = Infinity } of this.sessions.values()) originMs = Math.min(originMs, startMs);
     for (const [id, { rows, startMs }] of this.sessions) {
+      if (startMs === undefined && originMs < Infinity) {
+        throw new TraceError(rows[0].place, ['timestamp'], 'is missing, though other sessions start with one');
+      }
       rows[0] = { ...rows[0], notBeforeMs: startMs === undefined ? 0 : startMs - originMs };
       this.builder.addPlay(id, rows);
     }
