@@ -7,6 +7,7 @@ export { summarize, type Summary } from './report/distribution';
 export { goodput, meetsSla, type Goodput, type Sla } from './report/goodput';
 export { latencyFields, resultDigest, type Report } from './report/report';
 export type { RequestRow, TerminalStatus } from './report/rows';
+export { serviceLevel, type ServiceLevel } from './report/service-level';
 export { timeSeries, type TimeSeries, type WorkerSeries } from './report/time-series';
 export {
   engineSettingsShape,
