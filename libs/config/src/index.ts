@@ -1,3 +1,4 @@
+export { ConfigFile } from './config-file';
 export * from './flags';
 export { type ConfigKey, configKeys } from './keys';
 export * from './live-config';

@@ -5,6 +5,7 @@ export * from './http';
 export * from './nodes';
 export * from './ownership';
 export * from './pattern';
+export * from './replay';
 export * from './rpc';
 export * from './subjects';
 export * from './version';

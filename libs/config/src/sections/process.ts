@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { port, secondsOrZero } from './fields';
+import { replayWorkerShape } from './replay-worker';
 
 /** Read once, when the process starts. */
 export const startupShape = {
@@ -27,6 +28,7 @@ export const startupShape = {
     .regex(/^rediss?:\/\//, 'expected a URL such as redis://127.0.0.1:6379')
     .optional()
     .describe('Redis URL; also TURNOUT_REDIS'),
+  ...replayWorkerShape,
 };
 
 export const processShape = {

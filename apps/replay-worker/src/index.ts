@@ -1,0 +1,10 @@
+import { startBusApplication, type StartService } from '@turnout/service';
+
+import { JobReporter } from './job-reporter';
+import { JobSlots } from './job-slots';
+import { JobsController } from './jobs.controller';
+
+export { JetStreamJobQueue } from './jetstream/jetstream-job-queue';
+
+export const startReplayWorker: StartService = (context) =>
+  startBusApplication(context, { controllers: [JobsController], providers: [JobReporter, JobSlots] });

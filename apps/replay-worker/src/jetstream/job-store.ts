@@ -1,0 +1,82 @@
+import type { NatsBus } from '@turnout/bus';
+import { fileDigest, type JobFile, type JobOutcome, parseOutcome, RETENTION_MS } from '@turnout/jobs';
+import { nanos, type ObjectStore } from 'nats';
+import { createReadStream, createWriteStream } from 'node:fs';
+import { Readable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
+import { text } from 'node:stream/consumers';
+
+import { WorkQueue } from './work-queue';
+
+const CHUNK_TIMEOUT_MS = 60_000;
+/** A download gets half a minute, and as long again as it takes at this rate. */
+const DOWNLOAD_BASE_MS = 30_000;
+const SLOWEST_BYTES_PER_MS = 500;
+
+/** What JetStream keeps for replay: the queue, the traces and the outcomes. */
+export class JobStore {
+  /** Creates whatever is missing. Opening again is how a deleted bucket or a wiped server is recovered from. */
+  static async open(bus: NatsBus): Promise<JobStore> {
+    const bucket = (name: string): Promise<ObjectStore> =>
+      bus.connection
+        .jetstream()
+        .views.os(`${bus.prefix}_replay_${name}`, { ttl: nanos(RETENTION_MS), replicas: bus.replicas });
+    const queue = new WorkQueue(bus);
+    const [traces, results] = await Promise.all([bucket('traces'), bucket('results'), queue.create()]);
+    return new JobStore(queue, traces, results);
+  }
+
+  private constructor(
+    readonly queue: WorkQueue,
+    private readonly traces: ObjectStore,
+    private readonly results: ObjectStore,
+  ) {}
+
+  /** Stores a local file under its digest, unless a copy is there that will outlast the job. */
+  async upload({ sha256, location }: JobFile): Promise<void> {
+    const stored = await this.traces.info(sha256);
+    if (stored && !stored.deleted && Date.now() - Date.parse(stored.mtime) < RETENTION_MS / 2) return;
+    await this.traces.put({ name: sha256 }, Readable.toWeb(createReadStream(location)), { timeout: CHUNK_TIMEOUT_MS });
+  }
+
+  /** The SHA-256 that the store recorded for a trace, if it has the trace. */
+  async digestOf(object: string): Promise<string | undefined> {
+    const stored = await this.traces.info(object);
+    if (!stored || stored.deleted || !stored.digest) return undefined;
+    return Buffer.from(stored.digest.replace('SHA-256=', ''), 'base64url').toString('hex');
+  }
+
+  async download({ name, sha256, location }: JobFile, path: string, signal: AbortSignal): Promise<void> {
+    const content = await read(this.traces, location);
+    if (!content) throw new Error(`${name} is not in the object store`);
+    await pipeline(content, createWriteStream(path), { signal });
+    if ((await fileDigest(path)) !== sha256) throw new Error(`${name} has changed since the job was submitted`);
+  }
+
+  async outcome(jobId: string): Promise<JobOutcome | undefined> {
+    const content = await read(this.results, jobId);
+    return content && parseOutcome(await text(content));
+  }
+
+  async record(jobId: string, outcome: JobOutcome): Promise<void> {
+    await this.results.putBlob({ name: jobId }, Buffer.from(JSON.stringify(outcome)));
+  }
+
+  /** The stored result, if the job need not run. Anything else that is stored for it is cleared. */
+  async reusableResult(jobId: string, rerun = false): Promise<JobOutcome | undefined> {
+    const stored = await this.outcome(jobId);
+    if (stored?.status === 'completed' && !rerun) return stored;
+    if (stored) await this.results.delete(jobId);
+    return undefined;
+  }
+}
+
+/** The client would wait for ever for a chunk that is gone, so a read has a deadline. */
+async function read(bucket: ObjectStore, name: string): Promise<Readable | undefined> {
+  const object = await bucket.get(name);
+  if (!object) return undefined;
+  const signal = AbortSignal.timeout(DOWNLOAD_BASE_MS + Math.ceil(object.info.size / SLOWEST_BYTES_PER_MS));
+  const content = Readable.fromWeb(object.data, { signal });
+  object.error.catch((error: Error) => content.destroy(error));
+  return content;
+}
