@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { configCommand } from './config';
+import { qualifyCommand, replayCommand, sweepCommand } from './replay';
 import { serviceCommands } from './services';
 import { simEngineCommand } from './sim-engine';
 import { traceCommand } from './trace';
@@ -8,6 +9,9 @@ import { traceCommand } from './trace';
 export const COMMANDS: readonly ((program: Command) => void)[] = [
   serviceCommands,
   configCommand,
+  replayCommand,
+  sweepCommand,
+  qualifyCommand,
   traceCommand,
   simEngineCommand,
 ];

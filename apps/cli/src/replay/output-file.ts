@@ -1,26 +1,31 @@
 import { messageOf, UsageError } from '@turnout/protocol';
 import { createWriteStream, mkdtempSync, rmSync } from 'node:fs';
-import { mkdir, realpath, rename, stat } from 'node:fs/promises';
-import { basename, dirname, join } from 'node:path';
+import { access, constants, mkdir, realpath, rename, stat } from 'node:fs/promises';
+import { basename, dirname, join, resolve } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { createGzip } from 'node:zlib';
 
 const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
 /** Lends a folder that is removed afterwards, even if a signal ends the command. */
-export async function withScratchFolder<T>(parent: string, use: (folder: string) => Promise<T>): Promise<T> {
+export async function withScratchFolder<T>(
+  parent: string,
+  use: (folder: string, stopped: AbortSignal) => Promise<T>,
+): Promise<T> {
   const folder = mkdtempSync(join(parent, '.turnout-'));
+  const stopped = new AbortController();
   const remove = (): void => {
     for (const signal of STOP_SIGNALS) process.off(signal, onSignal);
     rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
   };
   const onSignal = (signal: NodeJS.Signals): void => {
+    stopped.abort();
     remove();
     process.kill(process.pid, signal);
   };
   for (const signal of STOP_SIGNALS) process.on(signal, onSignal);
   try {
-    return await use(folder);
+    return await use(folder, stopped.signal);
   } finally {
     remove();
   }
@@ -51,4 +56,18 @@ export function printJson(value: unknown): void {
 
 export function jsonText(value: unknown): string {
   return `${JSON.stringify(value, null, 2)}\n`;
+}
+
+export function* jsonLines(rows: readonly object[]): Generator<string> {
+  for (const row of rows) yield `${JSON.stringify(row)}\n`;
+}
+
+/** Checks that a folder can be made or written to, without making it: a failed run leaves nothing behind. */
+export async function checkFolder(path: string): Promise<void> {
+  const existing = await stat(path).catch(() => undefined);
+  if (!existing) return checkFolder(dirname(resolve(path)));
+  if (!existing.isDirectory()) throw new UsageError(`cannot write into ${path}: it is not a folder`);
+  await access(path, constants.W_OK).catch((error: unknown) => {
+    throw new UsageError(`cannot write into ${path}: ${messageOf(error)}`);
+  });
 }

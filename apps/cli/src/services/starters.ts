@@ -5,6 +5,7 @@ import type { StartService } from '@turnout/service';
 const STARTERS: readonly (readonly [ServiceName, () => Promise<StartService>])[] = [
   ['discovery', async () => (await import('@turnout/discovery')).startDiscovery],
   ['engine-adapter', async () => (await import('@turnout/engine-adapter')).startEngineAdapter],
+  ['replay-worker', async () => (await import('@turnout/replay-worker')).startReplayWorker],
   ['ingress', async () => (await import('@turnout/ingress')).startIngress],
 ];
 

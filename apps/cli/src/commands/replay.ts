@@ -1,0 +1,63 @@
+import { type Command, Option } from 'commander';
+
+import type { QualifyFlags } from '../replay/qualify/run-qualify';
+import type { ReplayFlags } from '../replay/run-replay';
+import type { SweepFlags } from '../replay/run-sweep';
+import type { Choice } from '../replay/setting-flags';
+import { formatOption, wholeNumber, withReadFlags } from './trace-flags';
+
+function simulatingCommand(program: Command, name: string, description: string): Command {
+  return withReadFlags(program.command(name))
+    .description(description)
+    .argument('<trace...>', 'Weka or Mooncake files or folders, gzipped or not')
+    .option('--config <file>', "YAML with the settings below as keys, or the gateway's own file; flags beat it")
+    .option('--output-dir <dir>', 'also save the JSON and report.html there')
+    .option('--capture-per-request', 'also save requests.jsonl, one row per request')
+    .addOption(formatOption());
+}
+
+/** The flags come from the simulator's schema, which other commands should not have to load. */
+function withSettingFlags(program: Command, command: Command): () => Choice[] {
+  let given = (): Choice[] => [];
+  program.hook('preSubcommand', async (_program, chosen) => {
+    if (chosen === command) given = (await import('../replay/setting-flags')).addSettingFlags(command);
+  });
+  return () => given();
+}
+
+export function replayCommand(program: Command): void {
+  const command = simulatingCommand(program, 'replay', 'simulate a trace on a fleet, behind the production router');
+  const given = withSettingFlags(program, command);
+  command.action(async (paths: string[], flags: ReplayFlags) => {
+    await (await import('../replay/run-replay')).runReplay(paths, flags, given());
+  });
+}
+
+export function sweepCommand(program: Command): void {
+  const command = simulatingCommand(program, 'sweep', 'replay every combination of settings given as comma lists')
+    .addOption(new Option('--nats <url>', 'run the jobs on replay workers, not on local threads').env('TURNOUT_NATS'))
+    .option('--nats-creds <file>', 'NATS credentials file')
+    .option('--bus-prefix <name>', 'the installation on that NATS (default: turnout)')
+    .option('--threads <n>', 'local threads (default: one per core, as far as memory allows)', wholeNumber(1, 256))
+    .option('--data-dir <dir>', 'where local results are kept, so that a sweep can resume (default: .turnout)')
+    .option('--rerun', 'run finished jobs again')
+    .option('--sla-target <share>', 'the share of requests that must be within the SLA', '0.95');
+  const given = withSettingFlags(program, command);
+  command.action(async (paths: string[], flags: SweepFlags) => {
+    await (await import('../replay/run-sweep')).runSweep(paths, flags, given());
+  });
+}
+
+export function qualifyCommand(program: Command): void {
+  withReadFlags(program.command('qualify'))
+    .description('prove that an agentic trace replays the same by every route')
+    .argument('<trace>', 'a Weka file or folder, or an Agentic Mooncake v2 file')
+    .option('--expect-source-digest <hex>', 'fail unless the source has this digest')
+    .option('--expect-graph-digest <hex>', 'fail unless the graph has this digest')
+    .option('--expect <file>', 'fail unless all digests equal those of this earlier qualification.json')
+    .option('--output-dir <dir>', 'also save qualification.json there')
+    .addOption(formatOption())
+    .action(async (path: string, flags: QualifyFlags) => {
+      await (await import('../replay/qualify/run-qualify')).runQualify(path, flags);
+    });
+}

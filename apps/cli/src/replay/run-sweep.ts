@@ -1,0 +1,75 @@
+import { buildId, describeTrace, type Job, type JobOutcome, type JobQueue, makeJob } from '@turnout/jobs';
+import { UsageError } from '@turnout/protocol';
+import { capacities, QUALIFICATION_NOTE, type Sweep, sweepPage, type SweepRun, sweepTables } from '@turnout/report';
+import { checkSupported, type Report, type ServiceLevel, type SimulationSettings } from '@turnout/simulator';
+import { detectFormat, listTraceFiles } from '@turnout/traces';
+import { join } from 'node:path';
+
+import { combine } from './combinations';
+import { openQueue, type QueueFlags } from './open-queue';
+import { jsonText, printJson, writeWhole } from './output-file';
+import { describePaths } from './read-options';
+import { checkOutput, type ReplayFlags } from './run-replay';
+import type { Choice } from './setting-flags';
+import { withSettingsFile } from './settings-file';
+import { SweepProgress } from './sweep-progress';
+import { printTables } from './text-table';
+
+export interface SweepFlags extends ReplayFlags, QueueFlags {
+  readonly rerun?: boolean;
+  readonly slaTarget: string;
+}
+
+export async function runSweep(paths: string[], flags: SweepFlags, given: Choice[]): Promise<void> {
+  const sla_target = Number(flags.slaTarget);
+  if (!(sla_target > 0 && sla_target <= 1)) throw new UsageError('--sla-target must be above 0 and at most 1');
+  if (flags.capturePerRequest) {
+    throw new UsageError(
+      "a sweep keeps no per-request rows; `turnout replay` with a run's settings gives exactly that run's",
+    );
+  }
+  const { choices, gateway } = withSettingsFile(given, flags.config);
+  const { all, varied } = await combine(choices);
+  const files = await listTraceFiles(paths);
+  const format = await detectFormat(files);
+  for (const settings of all) checkSupported(settings, format);
+  await checkOutput(flags);
+
+  const [build, trace] = [await buildId(), await describeTrace(files, flags)];
+  const jobs = all.map((settings) => makeJob(build, trace, settings));
+  const progress = new SweepProgress(jobs.length, varied);
+  let queue: JobQueue | undefined;
+  try {
+    queue = await openQueue(flags, gateway, files, (message) => progress.notice(message));
+    await queue.run(jobs, progress, { rerun: flags.rerun });
+  } finally {
+    progress.stop();
+    await queue?.close();
+  }
+  const runs = jobs.map((job, index) => runOf(job, all[index], progress.outcomes.get(job.id)));
+  await presentSweep({ runs, varied, sla_target }, flags, describePaths(paths));
+  const failed = runs.filter((run) => run.error !== undefined);
+  if (failed.length > 0)
+    throw new Error(`${failed.length} of ${runs.length} jobs failed; the first: ${failed[0].error}`);
+}
+
+function runOf({ id: job_id }: Job, settings: SimulationSettings, outcome?: JobOutcome): SweepRun {
+  if (outcome?.status !== 'completed') {
+    return { settings, report: null, service_level: null, job_id, error: outcome?.error ?? 'it did not run' };
+  }
+  // The job's id includes the build, so the outcome was written by this very code.
+  const { report, service_level } = outcome as unknown as { report: Report; service_level: ServiceLevel };
+  return { settings, report, service_level, job_id };
+}
+
+async function presentSweep(sweep: Sweep, { outputDir, format }: SweepFlags, heading: string): Promise<void> {
+  const json = { version: 1, ...sweep, capacity: capacities(sweep) };
+  if (outputDir !== undefined) {
+    await writeWhole(join(outputDir, 'prediction.json'), [jsonText(json)]);
+    await writeWhole(join(outputDir, 'report.html'), [sweepPage(sweep, heading)]);
+    console.error(`saved ${join(outputDir, 'report.html')}`);
+  }
+  if (format === 'json') return printJson(json);
+  printTables(sweepTables(sweep));
+  if (sweep.runs.some((run) => run.report?.agentic_qualification)) console.log(`\n${QUALIFICATION_NOTE}`);
+}

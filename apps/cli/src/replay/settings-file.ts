@@ -1,0 +1,46 @@
+import { ConfigFile, configSchema } from '@turnout/config';
+import { UsageError } from '@turnout/protocol';
+import { simulationSettingsShape } from '@turnout/simulator';
+import { closest } from 'fastest-levenshtein';
+import { dirname, resolve } from 'node:path';
+
+import type { Choice } from './setting-flags';
+
+export interface SettingsFile {
+  /** The flags, then the file's settings that no flag has set. */
+  readonly choices: Choice[];
+  /** The keys that only the gateway knows. */
+  readonly gateway: Record<string, unknown>;
+}
+
+/** Reads `--config`. The gateway's own file will do, so that the routing that ships is the routing that is replayed. */
+export function withSettingsFile(flags: readonly Choice[], path: string | undefined): SettingsFile {
+  const result = { choices: [...flags], gateway: {} as Record<string, unknown> };
+  if (path === undefined) return result;
+  const file = new ConfigFile(path);
+  for (const [name, value] of Object.entries(file.settings)) {
+    if (value === undefined) continue;
+    const values: unknown[] = Array.isArray(value) ? value : [value];
+    const listsEngines = name === 'workers' && Array.isArray(value) && values.every((item) => typeof item !== 'number');
+    if (Object.hasOwn(simulationSettingsShape, name) && !listsEngines) {
+      if (flags.some((flag) => flag.name === name)) continue;
+      const resolved = name === 'timing' ? values.map((item) => besideFile(item, path)) : values;
+      result.choices.push({ name, values: resolved, source: `${file.placeOf([name])}: ${name}` });
+    } else if (Object.hasOwn(configSchema.shape, name)) result.gateway[name] = value;
+    else {
+      const nearest = closest(name, Object.keys(simulationSettingsShape));
+      throw new UsageError(`${file.placeOf([name])}: unknown key "${name}"; did you mean "${nearest}"?`);
+    }
+  }
+  if (result.gateway.pd_disaggregation === true)
+    result.choices.push({ name: 'disaggregation', values: [true], source: path });
+  const unused = Object.keys(result.gateway);
+  if (unused.length > 0)
+    console.error(`note: these keys of ${path} do not affect the simulation: ${unused.join(', ')}`);
+  return result;
+}
+
+function besideFile(timing: unknown, configPath: string): unknown {
+  const isPath = typeof timing === 'string' && timing !== 'polynomial' && timing !== 'fixed';
+  return isPath ? resolve(dirname(configPath), timing) : timing;
+}

@@ -1,0 +1,133 @@
+import { eventually, runTurnout, startNats, TURNOUT_BIN, useSandbox } from '@turnout/test-support';
+import { synthesizeLines } from '@turnout/traces';
+import { connect } from 'nats';
+
+const suite = useSandbox('suite');
+const sandbox = useSandbox();
+const TRACE = [...synthesizeLines({ plays: 3, turns: 10, maxContextTokens: 8000 })].join('');
+const GRID = ['--policy', 'least_wait,round_robin', '--workers', '1,3'];
+let nats, client, trace, localRuns, prefix, events;
+let installations = 0;
+
+/** Changes what a job's thread does on being told to simulate. */
+const onSimulate = (code) => `
+  const { parentPort } = require('worker_threads');
+  if (parentPort) {
+    const on = parentPort.on.bind(parentPort);
+    parentPort.on = (event, handle) => on(event, (message) => {
+      if (message?.kind === 'run') { ${code} }
+      handle(message);
+    });
+  }`;
+const block = (ms) => `Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ${ms});`;
+
+async function startWorker(preload = '') {
+  const flags = ['--nats', nats.url, '--bus-prefix', prefix, '--prometheus-port', 0, '--replay-claim-secs', 2];
+  const args = ['--require', sandbox.file('preload.cjs', preload), TURNOUT_BIN, 'replay-worker', ...flags];
+  const worker = sandbox.spawn(process.execPath, args, { env: { TMPDIR: sandbox.dir() } });
+  await worker.waitForOutput(/taking replay jobs/);
+  return worker;
+}
+
+const sweepArgs = (grid = GRID, path = trace) => [
+  'sweep',
+  path,
+  ...grid,
+  '--nats',
+  nats.url,
+  '--bus-prefix',
+  prefix,
+  '--format',
+  'json',
+];
+const digests = (runs) => runs.map((run) => run.report.result_digest);
+const seen = (verb) => events.filter((event) => event.type === `turnout.replay.${verb}`).map((event) => event.data);
+const ask = async (subject, body) =>
+  (await client.request(`${prefix}.replay.${subject}`, JSON.stringify(body), { timeout: 20_000 })).json();
+
+beforeAll(async () => {
+  nats = await startNats(suite);
+  client = await connect({ servers: nats.url });
+  suite.defer(() => client.close());
+  trace = suite.file('t.jsonl', TRACE);
+  localRuns = JSON.parse(
+    (await runTurnout(['sweep', trace, ...GRID, '--data-dir', suite.dir(), '--format', 'json'])).stdout,
+  ).runs;
+});
+
+beforeEach(async () => {
+  prefix = `sweep${installations++}`;
+  const heard = (events = []);
+  client.subscribe(`${prefix}.events.replay.*`, { callback: (_error, message) => heard.push(message.json()) });
+  await client.flush();
+});
+
+it('lists the runs in the order of the combinations, each as `replay` gives it', async () => {
+  expect(localRuns.map(({ settings }) => `${settings.policy} ${settings.workers}`)).toEqual([
+    'least_wait 1',
+    'least_wait 3',
+    'round_robin 1',
+    'round_robin 3',
+  ]);
+  const { stdout } = await runTurnout(['replay', trace, '--policy', 'round_robin', '--workers', 3, '--format', 'json']);
+  expect(JSON.parse(stdout).result_digest).toBe(digests(localRuns)[3]);
+});
+
+it('survives an interrupted sweep and a worker killed in mid-job, and runs no finished job again', async () => {
+  const doomed = await startWorker(onSimulate(block(Infinity)));
+  const interrupted = sandbox.spawn(process.execPath, [TURNOUT_BIN, ...sweepArgs()]);
+  await eventually(() => expect(seen('started')).toHaveLength(1));
+  await Promise.all([interrupted.stop('SIGKILL'), doomed.stop('SIGKILL')]);
+  await startWorker();
+  const resumed = await runTurnout(sweepArgs());
+  expect(digests(JSON.parse(resumed.stdout).runs)).toEqual(digests(localRuns));
+  await eventually(() =>
+    expect(
+      seen('completed')
+        .map(({ attempt }) => attempt)
+        .sort(),
+    ).toEqual([1, 1, 1, 2]),
+  );
+  expect((await runTurnout(sweepArgs())).stderr.match(/stored/g)).toHaveLength(4);
+  expect(seen('started')).toHaveLength(5);
+});
+
+it('keeps the claim of a job that outlasts it', async () => {
+  await Promise.all([1, 2].map(() => startWorker(onSimulate(block(3500)))));
+  expect((await runTurnout(sweepArgs([]))).status).toBe(0);
+  expect(seen('started')).toHaveLength(1);
+  expect(seen('progress').length).toBeGreaterThan(0);
+});
+
+it('reports a job that keeps failing with its error, beside the others', async () => {
+  await startWorker(onSimulate(`if (message.settings.workers === 3) throw new Error('no threes');`));
+  const { status, stdout, stderr } = await runTurnout(sweepArgs(['--workers', '1,3']));
+  expect([status, stderr]).toEqual([1, expect.stringContaining('1 of 2 jobs failed; the first: no threes')]);
+  expect(JSON.parse(stdout).runs).toMatchObject([
+    { report: { result_digest: digests(localRuns)[0] } },
+    { report: null, error: 'no threes' },
+  ]);
+  await eventually(() => expect(seen('failed')).toMatchObject([{ attempt: 3, error: 'no threes' }]));
+
+  const broken = await runTurnout(sweepArgs(GRID, sandbox.file('broken.jsonl', `${TRACE}{"id":"x"}`)));
+  expect(broken).toEqual({ status: 2, stdout: '', stderr: expect.stringContaining('broken.jsonl:4: block_size') });
+});
+
+it('takes a job from a plain NATS client', async () => {
+  await startWorker();
+  const bucket = (name) => client.jetstream().views.os(`${prefix}_replay_${name}`);
+  await (await bucket('traces')).putBlob({ name: 't.jsonl' }, Buffer.from(TRACE));
+  await eventually(async () =>
+    expect((await ask('submit', { traces: ['other'] })).error.message).toContain('no object named'),
+  );
+  expect((await ask('submit', { traces: ['t.jsonl'], settings: { backend: 'x' } })).error.code).toBe('invalid_request');
+
+  const { job_id, status } = await ask('submit', { traces: ['t.jsonl'], settings: { workers: 3 } });
+  expect([job_id, status]).toEqual([localRuns[1].job_id, 'queued']);
+  const result_digest = digests(localRuns)[1];
+  await eventually(async () =>
+    expect(await ask('status', { job_id })).toMatchObject({ status: 'completed', result_digest }),
+  );
+  const stored = JSON.parse(Buffer.from(await (await bucket('results')).getBlob(job_id)).toString());
+  expect(stored.report.result_digest).toBe(result_digest);
+});
