@@ -11,6 +11,8 @@ const SYSTEM_PACKAGES = {
 
 const CONDA_PACKAGES = {
   'llama-server': ['llama.cpp=9222=cpu*'],
+  // Brings kubectl and etcd too.
+  'kube-apiserver': ['kubernetes-server=1.34', 'kubernetes-client=1.34', 'etcd'],
 };
 
 const shell = (command, stdio) =>
