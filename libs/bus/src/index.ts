@@ -10,4 +10,5 @@ export * from './nats/nats-bus';
 export * from './rpc/bus-transport';
 export * from './rpc/call';
 export * from './rpc/handlers';
+export * from './rpc/over-stream';
 export * from './table';

@@ -5,6 +5,7 @@ import { accessShape } from './sections/access';
 import { processShape } from './sections/process';
 import { requestsShape } from './sections/requests';
 import { workersShape } from './sections/workers';
+import { workflowsShape } from './sections/workflows';
 
 /** The one source of YAML keys, flags, validation and the reference page. */
 export const configSchema = z.strictObject({
@@ -12,6 +13,7 @@ export const configSchema = z.strictObject({
   ...accessShape,
   ...workersShape,
   ...requestsShape,
+  ...workflowsShape,
   ...admissionShape,
   ...routingSettingsShape,
   ...resilienceSettingsShape,

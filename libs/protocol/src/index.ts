@@ -11,3 +11,5 @@ export * from './subjects';
 export * from './version';
 export * from './worker-traits';
 export * from './workers';
+export * from './pauses';
+export * from './workflows';

@@ -165,7 +165,7 @@ export class Run {
       const { turn, clientCalls } = splitTurn(agent.id, reply.message, pauseId, ports.randomBytes);
       // Only the final agent speaks to the client, which from then on holds that text.
       if (agent.purpose === 'answer') {
-        message.content = turn.message.content || null;
+        Object.assign(message, turn.message, { content: turn.message.content || null });
         delete turn.message.content;
       }
       state.turns.push(turn);

@@ -6,6 +6,7 @@ const SERVICE_COMMANDS: readonly { name: ServiceName | 'serve'; description: str
   { name: 'ingress', description: 'Run the HTTP door alone' },
   { name: 'discovery', description: 'Run the worker registry alone' },
   { name: 'engine-adapter', description: 'Run the service that talks to engines alone' },
+  { name: 'workflow-state', description: 'Run the keeper of paused workflows alone' },
   { name: 'replay-worker', description: 'Run the service that takes replay jobs from the queue alone' },
 ];
 

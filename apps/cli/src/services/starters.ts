@@ -6,6 +6,7 @@ const STARTERS: readonly (readonly [ServiceName, () => Promise<StartService>])[]
   ['discovery', async () => (await import('@turnout/discovery')).startDiscovery],
   ['engine-adapter', async () => (await import('@turnout/engine-adapter')).startEngineAdapter],
   ['replay-worker', async () => (await import('@turnout/replay-worker')).startReplayWorker],
+  ['workflow-state', async () => (await import('@turnout/workflow-state')).startWorkflowState],
   ['ingress', async () => (await import('@turnout/ingress')).startIngress],
 ];
 

@@ -60,7 +60,7 @@ export class BusTransport extends Server implements CustomTransportStrategy {
   }
 }
 
-function toFailure(error: unknown): RpcFailure {
+export function toFailure(error: unknown): RpcFailure {
   if (error instanceof GatewayError) {
     const { code, message, options } = error;
     return { error: { code, message, param: options.param, retry_after_ms: options.retryAfterMs } };

@@ -17,7 +17,11 @@ export async function callRpc<Request extends object, Reply extends object>(
   { timeoutMs = DEFAULT_TIMEOUT_MS, traceparent }: CallOptions = {},
 ): Promise<Reply> {
   const headers = traceparent ? { traceparent } : undefined;
-  const reply = decodeMessage((await bus.request(rpc.subject, encodeMessage(request), { timeoutMs, headers })).data);
+  return readReply(rpc, (await bus.request(rpc.subject, encodeMessage(request), { timeoutMs, headers })).data);
+}
+
+export function readReply<Reply extends object>(rpc: Pick<Rpc<object, Reply>, 'reply'>, data: Buffer): Reply {
+  const reply = decodeMessage(data);
   if (typeof reply !== 'object' || reply === null || !('error' in reply)) return rpc.reply.parse(reply);
   const { code, message, param, retry_after_ms } = rpcFailureSchema.parse(reply).error;
   throw new GatewayError(code, message, { param, retryAfterMs: retry_after_ms });

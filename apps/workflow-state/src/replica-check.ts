@@ -1,0 +1,74 @@
+import { BusError, type BusMessage, callRpc, decodeMessage, encodeMessage, type Unsubscribe } from '@turnout/bus';
+import { defineRpc, UsageError } from '@turnout/protocol';
+import type { ServiceContext } from '@turnout/service';
+import { z } from 'zod';
+import type { Backend } from './open-store';
+import type { PauseStore } from './stores/pause-store';
+
+const WAIT_ALONE_MS = 300;
+const WAIT_FOR_PEERS_MS = 3_000;
+
+/** `identity` is absent while Redis is unreachable. */
+const replicaSchema = z.object({ node: z.string(), backend: z.string(), identity: z.string().optional() });
+type Replica = z.infer<typeof replicaSchema>;
+
+const INTRODUCE = defineRpc({ subject: 'workflows.introduce', request: replicaSchema, reply: replicaSchema });
+
+function canShare(a: Replica, b: Replica): boolean {
+  return a.backend === 'redis' && b.backend === 'redis' && (a.identity ?? b.identity) === (b.identity ?? a.identity);
+}
+
+export function otherReplicas({ cluster }: ServiceContext): string[] {
+  return cluster
+    .alive('workflow-state')
+    .map(({ name }) => name)
+    .filter((name) => name !== cluster.name);
+}
+
+export function cannotShare(backend: Backend, peer: string): UsageError {
+  const store = backend === 'redis' ? 'this Redis database' : `a ${backend} store`;
+  return new UsageError(
+    `another workflow-state replica (${peer}) is running, and cannot share ${store} with this one. ` +
+      'Give every replica the same --redis, or run only one.',
+  );
+}
+
+/**
+ * Rejects if a replica on the bus keeps its pauses elsewhere: each would then miss the other's resumes.
+ * Otherwise it answers later newcomers until the returned function is called.
+ */
+export async function joinReplicas(context: ServiceContext, backend: Backend, store: PauseStore): Promise<Unsubscribe> {
+  const { bus, cluster, config } = context;
+  if (config.current.nats.length === 0) return () => undefined;
+  const describe = async (): Promise<Replica> => {
+    return { node: cluster.name, backend, identity: await store.identity().catch(() => undefined) };
+  };
+  const own = await describe();
+  const peers: Replica[] = [];
+  let joined = false;
+
+  const greet = async (message: BusMessage): Promise<void> => {
+    const newcomer = replicaSchema.safeParse(decodeMessage(message.data)).data;
+    if (!newcomer || newcomer.node === own.node) return;
+    // Of two that start together, the one with the greater name gives way.
+    if (joined || own.node < newcomer.node) message.respond(encodeMessage(await describe()));
+    else peers.push(newcomer);
+  };
+  const leave = bus.subscribe(INTRODUCE.subject, (message) => void greet(message).catch(() => undefined));
+  try {
+    const timeoutMs = otherReplicas(context).length > 0 ? WAIT_FOR_PEERS_MS : WAIT_ALONE_MS;
+    await callRpc(bus, INTRODUCE, own, { timeoutMs }).then(
+      (peer) => peers.push(peer),
+      (error: unknown) => {
+        if (!(error instanceof BusError && error.kind === 'timeout')) throw error;
+      },
+    );
+    const rival = peers.find((peer) => !canShare(own, peer));
+    if (rival) throw cannotShare(backend, rival.node);
+  } catch (error) {
+    leave();
+    throw error;
+  }
+  joined = true;
+  return leave;
+}
