@@ -6,3 +6,4 @@ export * from './sandbox';
 export * from './scripted-engine';
 export * from './servers';
 export * from './wait';
+export * from './workflows';

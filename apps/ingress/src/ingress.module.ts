@@ -17,9 +17,13 @@ import { InferenceController } from './inference/inference.controller';
 import { RequestReporter } from './inference/request-reporter';
 import { ResponseOwners } from './inference/response-owners';
 import { TokenEstimator } from './inference/token-estimator';
+import { PauseClient } from './workflows/pause-client';
+import { PausedController } from './workflows/paused.controller';
+import { RunReporter } from './workflows/run-reporter';
+import { Workflows } from './workflows/workflows';
 
 export const INGRESS_MODULE: ModuleMetadata = {
-  controllers: [HealthController, InferenceController, ModelsController, WorkersController],
+  controllers: [HealthController, InferenceController, ModelsController, PausedController, WorkersController],
   providers: [
     ...ADMISSION_PROVIDERS,
     Access,
@@ -31,9 +35,12 @@ export const INGRESS_MODULE: ModuleMetadata = {
     FleetTables,
     Gateway,
     ModelCatalog,
+    PauseClient,
     Readiness,
     RequestReporter,
     ResponseOwners,
+    RunReporter,
     TokenEstimator,
+    Workflows,
   ],
 };

@@ -5,6 +5,7 @@ const tokenCount = z.number().int().nonnegative().nullable();
 
 export const requestEventSchema = z.object({
   request_id: z.string(),
+  parent_request_id: z.string().optional().describe("On a workflow's calls: the request that they were made for"),
   tenant: z.string().nullable(),
   route: z.string(),
   model: z.string().nullable(),

@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { GatewayError, matchesPattern } from '@turnout/protocol';
 import { ServiceContext } from '@turnout/service';
+import type { WorkflowDefinition } from '@turnout/workflow';
 import { Fleet } from './fleet';
 import type { ModelGroup } from './model-group';
 
@@ -16,11 +17,13 @@ interface Aliases {
 @Injectable()
 export class ModelCatalog {
   private readonly aliases: () => Aliases;
+  private readonly workflows: () => ReadonlyMap<string, WorkflowDefinition>;
 
   constructor(
     { config }: ServiceContext,
     private readonly fleet: Fleet,
   ) {
+    this.workflows = config.derive(({ workflows }) => new Map(Object.entries(workflows)));
     this.aliases = config.derive(({ model_aliases }) => {
       const entries = Object.entries(model_aliases);
       return {
@@ -30,11 +33,13 @@ export class ModelCatalog {
     });
   }
 
-  /** Models, and the exact aliases that lead to one. */
+  /** Models, workflows, and the exact aliases that lead to one. */
   get names(): string[] {
     const { groups } = this.fleet;
-    const aliases = [...this.aliases().exact].filter(([, model]) => groups.has(model)).map(([name]) => name);
-    return [...new Set([...groups.keys(), ...aliases])];
+    const aliases = [...this.aliases().exact]
+      .filter(([, model]) => groups.has(model) || this.workflow(model))
+      .map(([name]) => name);
+    return [...new Set([...groups.keys(), ...this.workflows().keys(), ...aliases])];
   }
 
   /** An exact alias beats a model's own name, which beats a wildcard. With no name, the only model is meant. */
@@ -47,8 +52,13 @@ export class ModelCatalog {
     }
     const { exact, patterns } = this.aliases();
     const aliased = exact.get(name);
-    if (aliased !== undefined || groups.has(name)) return aliased ?? name;
+    if (aliased !== undefined || groups.has(name) || this.workflow(name)) return aliased ?? name;
     return patterns.find(([pattern]) => matchesPattern(pattern, name))?.[1] ?? name;
+  }
+
+  /** Takes a resolved name. A workflow hides a model of the same name. */
+  workflow(name: string): WorkflowDefinition | undefined {
+    return this.workflows().get(name);
   }
 
   /** Takes a resolved name. */

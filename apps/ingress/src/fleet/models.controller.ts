@@ -27,6 +27,8 @@ export class ModelsController {
   }
 
   private describe(name: string): object {
+    if (this.catalog.workflow(this.catalog.resolve(name)))
+      return { id: name, object: 'model', created: 0, owned_by: 'turnout' };
     const { workers, largestContextTokens } = this.catalog.groupOf(this.catalog.resolve(name));
     return {
       id: name,

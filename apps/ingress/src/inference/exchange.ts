@@ -19,7 +19,8 @@ export class Exchange {
   constructor(
     readonly request: RequestHead,
     readonly sink: ReplySink,
-    readonly span: Span,
+    /** Replaced when the request turns out to belong to a workflow's trace. */
+    public span: Span,
   ) {}
 }
 

@@ -5,6 +5,7 @@ import { ServiceContext } from '@turnout/service';
 import { Tenants } from '../admission/tenants';
 import { ModelCatalog } from '../fleet/model-catalog';
 import { toGatewayError } from '../http/error.filter';
+import { Workflows } from '../workflows/workflows';
 import { Dispatcher } from './dispatcher';
 import { type Ending, Exchange, type Job } from './exchange';
 import type { InferenceRequest, RequestHead } from './inference-request';
@@ -22,6 +23,7 @@ export class Gateway {
     private readonly dispatcher: Dispatcher,
     private readonly reporter: RequestReporter,
     private readonly tenants: Tenants,
+    private readonly workflows: Workflows,
   ) {}
 
   /** Resolves when the reply has ended. It never rejects: every failure goes to the sink. */
@@ -29,9 +31,7 @@ export class Gateway {
     const exchange = new Exchange(request, sink, this.reporter.open(request));
     let ending: Ending;
     try {
-      const job = this.prepare(exchange, new RequestBody(request.api, request.body));
-      ending = await this.dispatcher.dispatch(exchange, job);
-      this.estimator.learn(job, exchange.usage);
+      ending = await this.serve(exchange, new RequestBody(request.api, request.body));
     } catch (error) {
       ending = this.fail(exchange, error);
     }
@@ -44,10 +44,20 @@ export class Gateway {
     this.reporter.close(exchange, this.fail(exchange, error));
   }
 
+  private async serve(exchange: Exchange, body: RequestBody): Promise<Ending> {
+    const run = exchange.request.parentId === undefined && this.workflows.match(body);
+    if (run) return this.workflows.serve(exchange, run, (call, sink) => this.handle(call, sink));
+    const job = this.prepare(exchange, body);
+    const ending = await this.dispatcher.dispatch(exchange, job);
+    this.estimator.learn(job, exchange.usage);
+    return ending;
+  }
+
   private prepare(exchange: Exchange, body: RequestBody): Job {
     if (!this.context.bus.connected) throw new GatewayError('bus_unavailable', 'NATS is unreachable');
     const resolved = this.catalog.resolve(body.model);
-    this.tenants.checkModel(exchange.request.tenant, resolved, body.model);
+    // A tenant that may use a workflow may use its models through it.
+    if (exchange.request.parentId === undefined) this.tenants.checkModel(exchange.request.tenant, resolved, body.model);
     const { model } = this.catalog.groupOf(resolved);
     exchange.model = model;
     const prompt = hashPrompt(body, model);

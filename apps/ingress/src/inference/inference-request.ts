@@ -6,6 +6,8 @@ import type { IncomingHttpHeaders } from 'node:http';
 export interface RequestHead {
   /** Made by the gateway: the reply's `x-request-id`, and the id of its event. */
   readonly id: string;
+  /** Set on a workflow's calls: the request that they are made for. */
+  readonly parentId?: string;
   readonly api: Api;
   /** Null while inference is open. */
   readonly tenant: string | null;

@@ -47,6 +47,7 @@ export class RequestReporter {
     const { request, usage, span, firstTokenAtMs } = exchange;
     const event: RequestEvent = {
       request_id: request.id,
+      parent_request_id: request.parentId,
       tenant: request.tenant,
       route: request.api.path,
       model: exchange.model ?? null,

@@ -1,0 +1,76 @@
+import { randomBytes, randomUUID } from 'node:crypto';
+import { APIS } from '@turnout/dialects';
+import { markFailed, type Span, type Tracing } from '@turnout/telemetry';
+import type { ModelCall, ModelReply, RunPorts } from '@turnout/workflow';
+import type { InferenceRequest, RequestHead } from '../inference/inference-request';
+import type { ReplySink } from '../inference/reply-sink';
+import type { ChatBody } from './chat-body';
+import { ModelSink } from './model-sink';
+import type { ReplyWriter } from './reply-writer';
+import { errorCodeOf } from './run-reporter';
+
+/** `Gateway.handle`. */
+export type HandleRequest = (request: InferenceRequest, sink: ReplySink) => Promise<void>;
+
+const STREAM_FIELDS = { stream: true, stream_options: { include_usage: true } };
+
+/** Gives a run the real clock, and sends its calls down the path of any other request. */
+export class GatewayPorts implements RunPorts {
+  readonly randomBytes = randomBytes;
+  readonly nowMs = Date.now;
+
+  constructor(
+    private readonly handle: HandleRequest,
+    private readonly outer: RequestHead,
+    private readonly body: ChatBody,
+    private readonly writer: ReplyWriter,
+    private readonly tracing: Tracing,
+    private readonly runSpan: Span,
+  ) {}
+
+  async callModel({ agent, model, body, signal, isFinal }: ModelCall): Promise<ModelReply> {
+    const { writer, outer } = this;
+    const attributes = {
+      'gen_ai.operation.name': 'invoke_agent',
+      'gen_ai.agent.name': agent,
+      'gen_ai.request.model': model,
+    };
+    const span = this.tracing.startSpan(`invoke_agent ${agent}`, this.runSpan, { attributes });
+    const streams = isFinal && writer.streams;
+    const request: InferenceRequest = {
+      ...outer,
+      id: randomUUID(),
+      parentId: outer.id,
+      // The run holds its program's place already, and must not queue behind itself.
+      headers: { ...outer.headers, 'x-turnout-program': undefined },
+      api: APIS.chat,
+      query: outer.api === APIS.chat ? outer.query : '',
+      traceParent: span,
+      receivedAtMs: performance.now(),
+      body: this.body.encode(streams ? { ...body, ...STREAM_FIELDS } : body),
+    };
+    const sink = new ModelSink(signal, streams ? writer : undefined);
+    void this.handle(request, sink);
+    try {
+      const reply = await sink.reply;
+      span.setAttribute('gen_ai.response.finish_reasons', [reply.finishReason]);
+      const worker = sink.headers['x-turnout-worker'];
+      if (worker) writer.headers['x-turnout-worker'] = worker;
+      return reply;
+    } catch (error) {
+      markFailed(span, signal.aborted ? 'cancelled' : errorCodeOf(error));
+      throw error;
+    } finally {
+      span.end();
+    }
+  }
+
+  answerBegun(): boolean {
+    return this.writer.begun;
+  }
+
+  after(delayMs: number, action: () => void): () => void {
+    const timer = setTimeout(action, delayMs);
+    return () => clearTimeout(timer);
+  }
+}

@@ -1,0 +1,84 @@
+import { Injectable } from '@nestjs/common';
+import { GatewayError, PAUSE_RPCS, WORKFLOW_EVENTS } from '@turnout/protocol';
+import { ServiceContext } from '@turnout/service';
+import { type Metrics, type Span, spanContextOf, SpanKind, traceparentOf } from '@turnout/telemetry';
+import type { RunState } from '@turnout/workflow';
+import type { Exchange } from '../inference/exchange';
+import type { RequestHead } from '../inference/inference-request';
+import { ModelRefusal } from './model-sink';
+import { PauseClient } from './pause-client';
+
+export type RunVerb = Exclude<(typeof WORKFLOW_EVENTS.verbs)[number], 'expired'>;
+
+export interface RunTrace {
+  /** This request's part of the run. */
+  readonly span: Span;
+  /** The run's first span, under which every resume hangs. */
+  readonly rootTraceparent: string | undefined;
+}
+
+export function errorCodeOf(error: unknown): string {
+  if (error instanceof ModelRefusal) return error.headers['x-turnout-error'] ?? 'upstream_refused';
+  return error instanceof GatewayError ? error.code : 'internal_error';
+}
+
+/** Tells of runs in events, metrics and one trace each. */
+@Injectable()
+export class RunReporter {
+  private readonly events: ReturnType<Metrics['counter']>;
+
+  constructor(
+    private readonly context: ServiceContext,
+    private readonly client: PauseClient,
+  ) {
+    this.events = context.metrics.counter('workflow_events_total', 'What happened to runs', ['workflow', 'event']);
+  }
+
+  /** Opens the request's span in the run's trace. Only the pause knows that trace, so a resume first looks it up. */
+  async openTrace(exchange: Exchange, workflow: string, pauseId: string | undefined): Promise<RunTrace> {
+    const { tracing } = this.context;
+    const { tenant, traceParent, api, receivedAtMs } = exchange.request;
+    const peeked = pauseId && tracing.enabled && (await this.client.call(PAUSE_RPCS.peek, { id: pauseId, tenant }));
+    const root = peeked ? peeked.label?.traceparent : undefined;
+    const hasOwnTrace =
+      typeof traceParent === 'string' ? spanContextOf(traceParent) !== undefined : Boolean(traceParent);
+    if (root && !hasOwnTrace) {
+      // The span that this replaces never ends, and so is never exported.
+      const startTime = Date.now() - (performance.now() - receivedAtMs);
+      exchange.span = tracing.startSpan(api.operation, root, { kind: SpanKind.SERVER, startTime });
+    }
+    const crossesTraces = root && hasOwnTrace;
+    const span = tracing.startSpan(`invoke_workflow ${workflow}`, crossesTraces ? root : exchange.span, {
+      attributes: { 'gen_ai.operation.name': 'invoke_workflow', 'gen_ai.workflow.name': workflow },
+      links: crossesTraces ? [{ context: exchange.span.spanContext() }] : [],
+    });
+    if (crossesTraces) exchange.span.addLink({ context: span.spanContext() });
+    return { span, rootTraceparent: root ?? traceparentOf(span) };
+  }
+
+  publish(
+    verb: RunVerb,
+    request: RequestHead,
+    span: Span,
+    state: RunState,
+    pauseId?: string,
+    errorCode?: string,
+  ): void {
+    const { run_id, workflow, tool_rounds: tool_round } = state;
+    const { tenant, id: request_id } = request;
+    const data = {
+      run_id,
+      workflow,
+      tenant,
+      request_id,
+      tool_round,
+      pause_id: pauseId ?? null,
+      error_code: errorCode ?? null,
+    };
+    this.context.events.publish(WORKFLOW_EVENTS, verb, data, { traceparent: traceparentOf(span) });
+    this.events.inc({ workflow, event: verb });
+    span
+      .setAttribute('turnout.workflow.run_id', run_id)
+      .addEvent(`workflow.${verb}`, { 'turnout.workflow.pause_id': pauseId });
+  }
+}

@@ -1,0 +1,108 @@
+import { Injectable } from '@nestjs/common';
+import { APIS, type RequestBody, ROOT } from '@turnout/dialects';
+import { GatewayError } from '@turnout/protocol';
+import { ServiceContext } from '@turnout/service';
+import { markFailed } from '@turnout/telemetry';
+import { resumedPauseId, type WorkflowDefinition } from '@turnout/workflow';
+import { Tenants } from '../admission/tenants';
+import { Fleet } from '../fleet/fleet';
+import { ModelCatalog } from '../fleet/model-catalog';
+import type { Ending, Exchange } from '../inference/exchange';
+import { ChatBody } from './chat-body';
+import type { Completion } from './completion';
+import { ModelRefusal } from './model-sink';
+import { PauseClient } from './pause-client';
+import { ReplyWriter } from './reply-writer';
+import { GatewayPorts, type HandleRequest } from './run-ports';
+import { errorCodeOf, RunReporter } from './run-reporter';
+import { WorkflowRequest } from './workflow-request';
+
+/** A chat request that starts a run, or resumes one. A resume needs no definition: its pause holds the plan. */
+export type WorkflowJob = {
+  /** Configured, unless it was removed after the pause was made. */
+  readonly workflow: string;
+  /** The name that the client used. */
+  readonly model: string;
+  readonly body: ChatBody;
+} & ({ readonly pauseId: string } | { readonly pauseId?: undefined; readonly definition: WorkflowDefinition });
+
+/** The one entry to workflows: a chat request goes in, and a chat reply comes out. */
+@Injectable()
+export class Workflows {
+  constructor(
+    private readonly context: ServiceContext,
+    private readonly fleet: Fleet,
+    private readonly catalog: ModelCatalog,
+    private readonly tenants: Tenants,
+    private readonly client: PauseClient,
+    private readonly reporter: RunReporter,
+  ) {}
+
+  /** Undefined for a request to an ordinary model, which costs it no more than a look at the name. */
+  match({ api, json, model }: RequestBody): WorkflowJob | undefined {
+    if (model === undefined) return undefined;
+    const workflow = this.catalog.resolve(model);
+    const definition = this.catalog.workflow(workflow);
+    if (api !== APIS.chat) {
+      if (!definition) return undefined;
+      const message = `${JSON.stringify(model)} is a workflow, which ${api.path} cannot serve; use ${APIS.chat.path}`;
+      throw new GatewayError('invalid_request', message, { param: 'model' });
+    }
+    if (!definition && this.fleet.groups.has(workflow)) return undefined;
+    const parsed = json.value(ROOT) as { messages?: unknown };
+    const pauseId = resumedPauseId(parsed.messages);
+    if (pauseId) return { workflow, model, pauseId, body: new ChatBody(json, parsed) };
+    return definition && { workflow, model, definition, body: new ChatBody(json, parsed) };
+  }
+
+  /** Writes the reply to `sink`, or throws the `GatewayError` that the client should get. Inner calls go to `handle`. */
+  async serve(exchange: Exchange, job: WorkflowJob, handle: HandleRequest, sink = exchange.sink): Promise<Ending> {
+    this.tenants.checkModel(exchange.request.tenant, job.workflow, job.model);
+    if (sink.gone) return { outcome: 'cancelled' };
+    const abort = new AbortController();
+    const stopWatchingClient = sink.onGone(() => abort.abort(new Error('the client left')));
+    const head = { id: `chatcmpl-${exchange.request.id}`, created: Math.floor(Date.now() / 1000), model: job.model };
+    const writer = new ReplyWriter(sink, job.body.request, head);
+    try {
+      const completion = await this.complete(exchange, job, handle, writer, abort);
+      if (sink.gone) return { outcome: 'cancelled' };
+      writer.finish(completion);
+      exchange.status = 200;
+      return { outcome: 'completed' };
+    } catch (error) {
+      if (sink.started) exchange.status = 200;
+      if (!(error instanceof ModelRefusal) || sink.gone) throw error;
+      if (sink.started) throw error.toGatewayError();
+      sink.send(error.status, error.headers, error.body);
+      exchange.status = error.status;
+      return { outcome: 'failed', errorCode: errorCodeOf(error) };
+    } finally {
+      writer.close();
+      stopWatchingClient();
+    }
+  }
+
+  private async complete(
+    exchange: Exchange,
+    job: WorkflowJob,
+    handle: HandleRequest,
+    writer: ReplyWriter,
+    abort: AbortController,
+  ): Promise<Completion> {
+    const { client, reporter } = this;
+    const trace = await reporter.openTrace(exchange, job.workflow, job.pauseId);
+    const ports = new GatewayPorts(handle, exchange.request, job.body, writer, this.context.tracing, trace.span);
+    const parts = { exchange, request: job.body.request, head: writer.head, trace, ports, abort, client, reporter };
+    try {
+      const request = new WorkflowRequest(parts);
+      return await (job.pauseId === undefined
+        ? request.start(job.workflow, job.definition)
+        : request.resume(job.pauseId));
+    } catch (error) {
+      markFailed(trace.span, exchange.sink.gone ? 'cancelled' : errorCodeOf(error));
+      throw error;
+    } finally {
+      trace.span.end();
+    }
+  }
+}
