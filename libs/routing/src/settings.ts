@@ -60,6 +60,15 @@ export const routingSettingsShape = {
     .min(1)
     .default(1.25)
     .describe('prefix_hash: the multiple of the mean load up to which the hashed worker is used.'),
+  prefix_hash_balance_abs_threshold: weight
+    .default(10)
+    .describe('prefix_hash: how many requests above the mean load the hashed worker may always have.'),
+
+  least_load_kv_pressure_weight: weight.default(0.15).describe('least_load: the seconds charged at half KV usage.'),
+  least_load_default_throughput: count
+    .default(2000)
+    .describe('least_load: tokens a second, unless a worker reports it.'),
+  least_load_mean_prefill_tokens: count.default(1024).describe('least_load: the tokens of a request of unknown size.'),
 
   assignment_mode: z
     .enum(['random', 'min_load', 'min_group'])

@@ -3,9 +3,6 @@ import type { Worker } from '../worker';
 import { candidates, leastBusy, lowest, totalInFlight, type Choice } from './choice';
 import { uniformRandom } from './load';
 
-/** `prefix_hash` always tolerates this many requests above the mean, so that light traffic keeps its affinity. */
-const LOAD_SLACK = 10;
-
 export function consistentHashing(choice: Choice): Worker | undefined {
   const { request, pool, usable } = choice;
   if (request.targetIndex !== undefined) {
@@ -24,7 +21,10 @@ export function prefixHash(choice: Choice): Worker | undefined {
   const worker = pool.ring.find(routingKey ? hashKey(routingKey) : blocks[headBlocks - 1], usable);
   const workers = candidates(choice);
   const meanLoad = (totalInFlight(workers) + 1) / workers.length;
-  const limit = Math.max(settings.prefix_hash_load_factor * meanLoad, meanLoad + LOAD_SLACK);
+  const limit = Math.max(
+    settings.prefix_hash_load_factor * meanLoad,
+    meanLoad + settings.prefix_hash_balance_abs_threshold,
+  );
   return worker && worker.inFlight <= limit ? worker : leastBusy(choice);
 }
 

@@ -1,9 +1,7 @@
+import type { RoutingSettings } from '../settings';
 import type { Worker } from '../worker';
 import { anyOf, candidates, CHARS_PER_TOKEN, lowest, type Choice } from './choice';
 
-const ASSUMED_TOKENS_PER_REQUEST = 1024;
-const ASSUMED_TOKENS_PER_SEC = 2000;
-const KV_PRESSURE_WEIGHT = 0.15;
 const MAX_KV_USAGE = 0.999;
 
 export function roundRobin({ pool, usable }: Choice): Worker | undefined {
@@ -21,7 +19,7 @@ export function uniformRandom(choice: Choice): Worker | undefined {
 }
 
 export function leastLoad(choice: Choice): Worker | undefined {
-  return lowest(choice, expectedWaitSecs);
+  return lowest(choice, (worker) => expectedWaitSecs(worker, choice.settings));
 }
 
 export function powerOfTwo(choice: Choice): Worker | undefined {
@@ -31,7 +29,7 @@ export function powerOfTwo(choice: Choice): Worker | undefined {
   const offset = 1 + Math.floor(choice.random() * (workers.length - 1));
   const first = workers[firstIndex];
   const second = workers[(firstIndex + offset) % workers.length];
-  return expectedWaitSecs(second) < expectedWaitSecs(first) ? second : first;
+  return expectedWaitSecs(second, choice.settings) < expectedWaitSecs(first, choice.settings) ? second : first;
 }
 
 /** Workers own ranges of prompt length, unless the characters sent to them of late are uneven. */
@@ -52,10 +50,11 @@ export function bucket(choice: Choice): Worker | undefined {
 }
 
 /** SMG's score. Among workers that report nothing, it orders by requests in flight. */
-function expectedWaitSecs({ engine, inFlight, tokensSinceReport }: Worker): number {
-  if (!engine) return (inFlight * ASSUMED_TOKENS_PER_REQUEST) / ASSUMED_TOKENS_PER_SEC;
-  const queuedTokens = engine.queuedTokens ?? (engine.waiting ?? 0) * ASSUMED_TOKENS_PER_REQUEST;
+function expectedWaitSecs({ engine, inFlight, tokensSinceReport }: Worker, settings: RoutingSettings): number {
+  const { least_load_mean_prefill_tokens: requestTokens, least_load_default_throughput: tokensPerSec } = settings;
+  if (!engine) return (inFlight * requestTokens) / tokensPerSec;
+  const queuedTokens = engine.queuedTokens ?? (engine.waiting ?? 0) * requestTokens;
   const usage = Math.min(engine.kvUsage ?? 0, MAX_KV_USAGE);
-  const queueSecs = (queuedTokens + tokensSinceReport) / (engine.tokensPerSec || ASSUMED_TOKENS_PER_SEC);
-  return queueSecs + (KV_PRESSURE_WEIGHT * usage) / (1 - usage);
+  const queueSecs = (queuedTokens + tokensSinceReport) / (engine.tokensPerSec || tokensPerSec);
+  return queueSecs + (settings.least_load_kv_pressure_weight * usage) / (1 - usage);
 }
