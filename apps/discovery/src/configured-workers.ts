@@ -29,6 +29,10 @@ export class ConfiguredWorkers {
         priority: worker.priority,
         cost: worker.cost,
         health: worker.health,
+        provider: worker.provider,
+        byok: worker.byok,
+        dialects: worker.dialects,
+        max_output_tokens: worker.max_output_tokens,
       }));
       return new Map(specs.map((spec) => [workerIdOf(spec.url), spec]));
     });

@@ -47,7 +47,13 @@ export class EngineCall implements StreamListener, Dispatcher.DispatchHandler {
     const traceparent = traceparentOf(this.span);
     const headers = traceparent ? { ...this.request.headers, traceparent } : this.request.headers;
     this.expectBytesWithin(this.config.request_timeout_secs, 'no reply');
-    client.post(this.request.path, headers, chunks.length === 1 ? chunks[0] : Buffer.concat(chunks), this);
+    client.post(
+      this.request.path,
+      headers,
+      chunks.length === 1 ? chunks[0] : Buffer.concat(chunks),
+      this,
+      this.request.caller_key,
+    );
   }
 
   drain(): void {
@@ -69,7 +75,7 @@ export class EngineCall implements StreamListener, Dispatcher.DispatchHandler {
     this.span.setAttribute('http.response.status_code', status);
     if (status >= 400) {
       markFailed(this.span, String(status));
-      const key = this.client()?.key();
+      const key = this.request.caller_key ?? this.client()?.key();
       if (key !== undefined) this.heldError = { chunks: [], byteCount: 0, key };
     }
     this.stream.sendHead({ status, headers: endToEndHeaders(headers) } satisfies EngineReplyHead);

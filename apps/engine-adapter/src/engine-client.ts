@@ -1,5 +1,7 @@
 import type { Config } from '@turnout/config';
+import type { Provider } from '@turnout/protocol';
 import { type Dispatcher, Pool } from 'undici';
+import { joinPath, withCredentials } from './providers/addressing';
 
 const MAX_METADATA_BYTES = 8 * 2 ** 20;
 
@@ -17,6 +19,7 @@ export class EngineClient {
     readonly url: string,
     readonly key: () => string | undefined,
     config: Config,
+    readonly provider: () => Provider | undefined = () => undefined,
   ) {
     const { origin } = new URL(url);
     const idleMs = config.upstream_pool_idle_timeout_secs * 1000;
@@ -31,12 +34,18 @@ export class EngineClient {
     });
   }
 
-  post(path: string, headers: Record<string, string>, body: Buffer, handler: Dispatcher.DispatchHandler): void {
-    this.pool.dispatch({ method: 'POST', path: this.basePath + path, headers: this.withKey(headers), body }, handler);
+  post(
+    path: string,
+    headers: Record<string, string>,
+    body: Buffer,
+    handler: Dispatcher.DispatchHandler,
+    key = this.key(),
+  ): void {
+    this.pool.dispatch({ method: 'POST', ...this.address(path, headers, key), body }, handler);
   }
 
   async get(path: string, signal: AbortSignal): Promise<MetadataReply> {
-    const request = { method: 'GET', path: this.basePath + path, headers: this.withKey({}), signal };
+    const request = { method: 'GET', ...this.address(path, {}, this.key()), signal };
     const { statusCode, body } = await this.pool.request(request);
     const chunks: Buffer[] = [];
     let byteCount = 0;
@@ -63,9 +72,13 @@ export class EngineClient {
     this.pool.close(() => undefined);
   }
 
-  private withKey(headers: Record<string, string>): Record<string, string> {
-    const key = this.key();
-    return key === undefined ? headers : { ...headers, authorization: `Bearer ${key}` };
+  private address(
+    path: string,
+    headers: Record<string, string>,
+    key: string | undefined,
+  ): { path: string; headers: Record<string, string> } {
+    const provider = this.provider();
+    return { path: joinPath(this.basePath, path, provider), headers: withCredentials(headers, key, provider) };
   }
 }
 

@@ -1,5 +1,6 @@
 import { Injectable, type OnApplicationShutdown } from '@nestjs/common';
 import { resolveKey } from '@turnout/config';
+import { type Provider, providerOf } from '@turnout/protocol';
 import { FleetTables, ServiceContext } from '@turnout/service';
 import { EngineClient } from './engine-client';
 
@@ -26,7 +27,9 @@ export class EngineClients implements OnApplicationShutdown {
     if (existing) return existing;
     const url = this.tables.registry.rows.get(workerId)?.url;
     if (url === undefined) return undefined;
-    const client = new EngineClient(url, () => this.keysByUrl().get(url), this.context.config.current);
+    const detected = providerOf({ url });
+    const provider = (): Provider | undefined => this.tables.registry.rows.get(workerId)?.provider ?? detected;
+    const client = new EngineClient(url, () => this.keysByUrl().get(url), this.context.config.current, provider);
     this.clients.set(workerId, client);
     return client;
   }

@@ -69,6 +69,8 @@ export class WorkerMonitor {
     const intervalMs = config.health_check_interval_secs * 1000;
     const status = this.tables.registry.rows.get(this.workerId)?.status;
     const changing = status === 'pending' || (status === 'ready') !== this.latest?.health.passing;
+    const isHealthyProvider = this.latest?.health.passing && this.clients.for(this.workerId)?.provider();
+    if (isHealthyProvider && !changing) return config.provider_refresh_secs * 1000;
     return changing ? Math.min(QUICK_INTERVAL_MS, intervalMs) : intervalMs;
   }
 }

@@ -21,6 +21,10 @@ import { PauseClient } from './workflows/pause-client';
 import { PausedController } from './workflows/paused.controller';
 import { RunReporter } from './workflows/run-reporter';
 import { Workflows } from './workflows/workflows';
+import { CallerKeys } from './providers/caller-keys';
+import { Fallbacks } from './providers/fallbacks';
+import { CallBuilder } from './translation/call-builder';
+import { WorkerDialects } from './translation/worker-dialects';
 
 export const INGRESS_MODULE: ModuleMetadata = {
   controllers: [HealthController, InferenceController, ModelsController, PausedController, WorkersController],
@@ -29,7 +33,10 @@ export const INGRESS_MODULE: ModuleMetadata = {
     Access,
     Adapters,
     BodyReader,
+    CallBuilder,
+    CallerKeys,
     Dispatcher,
+    Fallbacks,
     Fleet,
     FleetMetrics,
     FleetTables,
@@ -41,6 +48,7 @@ export const INGRESS_MODULE: ModuleMetadata = {
     ResponseOwners,
     RunReporter,
     TokenEstimator,
+    WorkerDialects,
     Workflows,
   ],
 };

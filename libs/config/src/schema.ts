@@ -3,6 +3,7 @@ import { resilienceSettingsShape, routingSettingsShape } from '@turnout/routing'
 import { z } from 'zod';
 import { accessShape } from './sections/access';
 import { processShape } from './sections/process';
+import { providersShape } from './sections/providers';
 import { requestsShape } from './sections/requests';
 import { workersShape } from './sections/workers';
 import { workflowsShape } from './sections/workflows';
@@ -13,6 +14,7 @@ export const configSchema = z.strictObject({
   ...accessShape,
   ...workersShape,
   ...requestsShape,
+  ...providersShape,
   ...workflowsShape,
   ...admissionShape,
   ...routingSettingsShape,

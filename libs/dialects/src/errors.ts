@@ -1,4 +1,5 @@
 import type { GatewayError } from '@turnout/protocol';
+import { readFailureText } from '@turnout/translation';
 import type { Api, Dialect } from './apis';
 import { fieldOf } from './usage';
 
@@ -15,9 +16,6 @@ const ERROR_TYPES: Readonly<Record<number, string>> = {
   429: 'rate_limit_error',
   529: 'overloaded_error',
 };
-
-// The words of llama.cpp, vLLM, SGLang, OpenAI and Anthropic.
-const OVERFLOW = /exceed_context_size|context_length_exceeded|context length|maximum model length|prompt is too long/i;
 
 export function errorBody(dialect: Dialect, error: GatewayError): object {
   const { status, message, code } = error;
@@ -55,7 +53,7 @@ export function statusOfStreamError(error: unknown): number {
 }
 
 export function isContextOverflow(status: number, body: Buffer): boolean {
-  return (status === 400 || status === 413) && OVERFLOW.test(body.toString('utf8', 0, MAX_ERROR_BYTES_READ));
+  return (status === 400 || status === 413) && readFailureText(body.toString(), status).overflow !== undefined;
 }
 
 /** An engine's own words. They may quote the prompt, so they are for its sender and never for a log. */

@@ -4,6 +4,8 @@ export interface EngineCallHead {
   /** Below the worker's base URL, with any query. */
   readonly path: string;
   readonly headers: Readonly<Record<string, string>>;
+  /** The caller's own key for this provider, to be sent in place of the worker's. */
+  readonly caller_key?: string;
 }
 
 /** The adapter's answer. The reply body follows as data. */

@@ -41,6 +41,8 @@ export interface GatewayErrorOptions {
   readonly retryAfterMs?: number;
   /** Overrides the code's usual answer to "can a retry cure this?". */
   readonly curable?: boolean;
+  /** The upstream said that it is too busy, not broken. */
+  readonly overloaded?: boolean;
   /** Extra reply headers, such as rate-limit headers. */
   readonly headers?: Readonly<Record<string, string>>;
   readonly cause?: unknown;

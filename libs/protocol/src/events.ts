@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { FALLBACK_REASONS, PROVIDERS } from './providers';
 import { WORKER_STATUSES } from './workers';
 
 const tokenCount = z.number().int().nonnegative().nullable();
@@ -13,6 +14,9 @@ export const requestEventSchema = z.object({
   status: z.number().int().describe('The HTTP status sent, or 499 when the client left before one was'),
   error_code: z.string().nullable(),
   attempts: z.number().int(),
+  provider: z.enum(PROVIDERS).optional().describe('Present when the worker is a provider'),
+  fallback_from: z.string().optional().describe('The model asked for, when its fallback chain was followed'),
+  fallback_reason: z.enum(FALLBACK_REASONS).optional(),
   input_tokens: tokenCount.describe('The whole prompt, cached tokens included; null when the engine did not say'),
   cached_tokens: tokenCount,
   output_tokens: tokenCount,

@@ -13,3 +13,4 @@ export * from './worker-traits';
 export * from './workers';
 export * from './pauses';
 export * from './workflows';
+export * from './providers';

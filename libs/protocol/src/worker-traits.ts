@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { providerFieldsShape } from './providers';
 
 export const WORKER_TYPES = ['regular', 'prefill', 'decode'] as const;
 export type WorkerType = (typeof WORKER_TYPES)[number];
@@ -46,4 +47,5 @@ export const workerTraitsShape = {
   priority: z.number().int().nonnegative().optional(),
   cost: z.number().nonnegative().optional(),
   health: workerHealthSchema.optional(),
+  ...providerFieldsShape,
 };

@@ -60,6 +60,7 @@ export type WorkerRecord = z.infer<typeof workerRecordSchema>;
 export const engineModelSchema = z.looseObject({
   id: z.string(),
   context_tokens: z.number().nullable(),
+  max_output_tokens: z.number().optional(),
   owned_by: z.string().optional(),
 });
 export type EngineModel = z.infer<typeof engineModelSchema>;

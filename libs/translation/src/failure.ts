@@ -36,7 +36,7 @@ const STATUS_BY_NAME: ReadonlyMap<unknown, number> = new Map([
 ]);
 
 const OVERFLOW_WORDS =
-  /context_length_exceeded|exceed_context_size|prompt is too long|maximum (context|prompt|model) length|exceeds? (the )?(model's |available )?context (window|size|limit|length)|longer than the model's context length|input token count.{0,40}exceeds the maximum|exceeds the maximum allowed length/i;
+  /context_length_exceeded|exceed_context_size|prompt is too long|maximum (context|prompt|model) length|exceeds? (the )?(model's |available )?context (window|size|limit|length)|context length|input token count.{0,40}exceeds the maximum|exceeds the maximum allowed length/i;
 
 const PROMPT_TOKENS =
   /(?:too long: |resulted in |you requested |request (?:has|contains) |prompt contains (?:at least )?|(?:input|request|token count|input length) \()(\d+)/i;
@@ -64,6 +64,7 @@ export function readFailure(body: unknown, httpStatus?: number): Failure {
 
 export function readFailureText(text: string, httpStatus: number): Failure {
   const body = parseObject(`{"body":${text}}`)?.body;
+  if (body === undefined && OVERFLOW_WORDS.test(text)) return readFailure(text, httpStatus);
   return readFailure(body ?? `The backend answered with status ${httpStatus}`, httpStatus);
 }
 

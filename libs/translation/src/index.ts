@@ -4,7 +4,7 @@ export type { BackendDialect, ClientDialect, Conversation } from './conversation
 export * from './failure';
 export { withoutForeignReasoning } from './foreign-reasoning';
 export { fitOutputCap, type ModelLimits } from './output-cap';
-export { parseJson, writeJson } from './json';
+export { parseJson, parseObject, writeJson } from './json';
 export type { Reply, Usage } from './reply';
 export { ReplyAssembler } from './reply-assembler';
 export * from './reply-translator';

@@ -8,6 +8,8 @@ import type { Ending, PartEvent, Reply, ReplyEvent, Usage } from './reply';
 export class ReplyAssembler {
   /** Set by the first `end` or `failure`. Later events are ignored. */
   outcome?: { readonly reply: Reply } | { readonly failure: Failure };
+  /** The latest counts that the backend gave. */
+  usage?: Usage;
   private readonly parts: AssistantPart[] = [];
   private current?: AssistantPart;
   private model?: string;
@@ -31,6 +33,7 @@ export class ReplyAssembler {
       this.outcome = { failure: event.failure };
       this.emit(this.writer?.fail(event.failure));
     } else if (event.type === 'start') {
+      this.usage ??= event.usage;
       this.start(event.model, event.usage);
     } else {
       const model = this.start();
@@ -95,6 +98,7 @@ export class ReplyAssembler {
     const reason = finished ? (called ? 'tool_calls' : 'end') : stop;
     const reply: Reply = { model, parts: this.parts, stop: reason, stopSequence, usage };
     this.outcome = { reply };
+    this.usage = usage;
     this.emit(this.writer?.end(reply));
   }
 

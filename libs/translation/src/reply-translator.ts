@@ -41,6 +41,10 @@ export class ReplyTranslator {
     return this.assembler.outcome;
   }
 
+  get usage(): ReplyAssembler['usage'] {
+    return this.assembler.usage;
+  }
+
   /** Returns the events to send now; nothing for a client that does not stream. */
   push(chunk: Uint8Array): string {
     if (this.outcome) return '';

@@ -50,7 +50,7 @@ function itemEvents(item, output_index: number): [string, object][] {
 
 export function responsesCall(body): Outcome {
   const input = Array.isArray(body.input) ? body.input : [];
-  const reasoning = input.filter((item) => item.type === 'reasoning');
+  const reasoning = input.filter((item) => item.encrypted_content);
   demand(
     reasoning.every((item) => item.encrypted_content === SCRIPT.signature),
     'The encrypted content could not be verified.',

@@ -25,6 +25,10 @@ export class Tenants {
     return allowed?.some((pattern) => matchesPattern(pattern, model) || matchesPattern(pattern, asked)) ?? true;
   }
 
+  mayUseProviders(tenantId: string | null): boolean {
+    return tenantId === null || this.byId().get(tenantId)?.allow_providers !== false;
+  }
+
   checkModel(tenantId: string | null, model: string, asked = model): void {
     if (this.mayUse(tenantId, model, asked)) return;
     const message = `the tenant ${tenantId} may not use the model ${JSON.stringify(asked)}; see GET /v1/models`;

@@ -1,16 +1,27 @@
-import type { EngineSnapshot, WorkerRecord } from '@turnout/protocol';
+import { type EngineSnapshot, type Provider, providerOf, type WorkerRecord } from '@turnout/protocol';
 import type { Breaker } from '@turnout/routing';
 
 /** One worker as this ingress sees it. */
 export class FleetWorker {
   readonly id: string;
   snapshot: EngineSnapshot | undefined;
+  private readonly providerByHost: Provider | undefined;
 
   constructor(
     public record: WorkerRecord,
     readonly breaker: Breaker,
   ) {
     this.id = record.id;
+    this.providerByHost = providerOf({ url: record.url });
+  }
+
+  /** Undefined for one of the team's own engines. */
+  get provider(): Provider | undefined {
+    return this.record.provider ?? this.providerByHost;
+  }
+
+  maxOutputTokens(model: string): number | undefined {
+    return this.record.max_output_tokens ?? this.snapshot?.models?.find(({ id }) => id === model)?.max_output_tokens;
   }
 
   /** Null until the engine has told them. */

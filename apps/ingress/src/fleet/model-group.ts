@@ -5,6 +5,7 @@ import type { FleetWorker } from './fleet-worker';
 export class ModelGroup {
   readonly ready: readonly FleetWorker[];
   readonly pool: Pool;
+  readonly hasProviders: boolean;
   /** Among the ready workers. An unknown window counts as endless. */
   readonly smallestContextTokens: number = Infinity;
   readonly largestContextTokens: number = 0;
@@ -15,6 +16,7 @@ export class ModelGroup {
     router: Router,
   ) {
     this.ready = workers.filter((worker) => worker.record.status === 'ready');
+    this.hasProviders = workers.some((worker) => worker.provider);
     this.pool = router.pool(this.ready.map(({ id }) => id));
     for (const worker of this.ready) {
       this.smallestContextTokens = Math.min(this.smallestContextTokens, worker.contextTokens(model));

@@ -54,6 +54,12 @@ export class Access {
     throw new GatewayError('invalid_api_key', 'this route needs the admin key');
   }
 
+  /** Such a key never goes upstream. */
+  isGatewayKey(key: string): boolean {
+    const { tenantsByDigest, adminDigest } = this.keys();
+    return tenantsByDigest.has(digestOf(key)) || digestOf(key) === adminDigest;
+  }
+
   checkOpenRoute(headers: IncomingHttpHeaders): void {
     checkOriginAndHost(headers, this.context.config.current);
   }

@@ -1,7 +1,8 @@
-import type { FrameStream, StreamFailure, StreamListener } from '@turnout/bus';
+import type { StreamFailure, StreamListener } from '@turnout/bus';
 import { readReplyFacts, type ReplyFacts, StreamReader } from '@turnout/dialects';
 import type { EngineReplyHead } from '@turnout/protocol';
 import type { Adapters } from '../fleet/adapters';
+import type { StreamControl } from '../translation/reply-relay';
 import type { ReplyHeaders } from './reply-sink';
 import type { UpstreamCall } from './upstream-call';
 
@@ -30,7 +31,7 @@ export class Attempt implements StreamListener {
   facts: ReplyFacts = { usage: {} };
   /** The status that went to the client, once output has. */
   sentStatus: number | undefined;
-  private stream!: FrameStream;
+  private stream!: StreamControl;
   private resolve!: (result: AttemptResult) => void;
   private stopWatchingClient!: () => void;
   private reply: EngineReplyHead = { status: 502, headers: {} };
@@ -55,7 +56,9 @@ export class Attempt implements StreamListener {
   run(adapters: Adapters, adapter: string): Promise<AttemptResult> {
     return new Promise((resolve) => {
       this.resolve = resolve;
-      this.stream = adapters.call(adapter, this.call.head, this.call.body, this);
+      const { head, body, relay } = this.call;
+      const open = (listener: StreamListener): StreamControl => adapters.call(adapter, head, body, listener);
+      this.stream = relay ? relay.connect(open, this) : open(this);
       this.stopWatchingClient = this.call.sink.onGone(() => this.finish({ kind: 'cancelled' }));
     });
   }

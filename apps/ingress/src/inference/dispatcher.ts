@@ -8,11 +8,13 @@ import { UpstreamLimits } from '../admission/upstream-limits';
 import { Adapters } from '../fleet/adapters';
 import { Fleet } from '../fleet/fleet';
 import type { FleetWorker } from '../fleet/fleet-worker';
+import { CallBuilder } from '../translation/call-builder';
+import { WorkerDialects } from '../translation/worker-dialects';
 import { Attempt, type AttemptResult } from './attempt';
 import type { Ending, Exchange, Job } from './exchange';
 import { ResponseOwners } from './response-owners';
-import { passThroughCall, type UpstreamCall } from './upstream-call';
-import { errorOfFailure, errorOfRefusal, judge, type Retry } from './verdict';
+import type { UpstreamCall } from './upstream-call';
+import { errorOfFailure, errorOfRefusal, judge, type Retry, ROUTE_MISSING } from './verdict';
 import { type Pick, WorkerPicker } from './worker-picker';
 
 interface Attempted {
@@ -31,6 +33,8 @@ export class Dispatcher {
     private readonly responseOwners: ResponseOwners,
     private readonly limits: Limits,
     private readonly upstreamLimits: UpstreamLimits,
+    private readonly calls: CallBuilder,
+    private readonly dialects: WorkerDialects,
   ) {}
 
   /** Throws the `GatewayError` that the client should get, when it has not had an engine's own reply. */
@@ -38,16 +42,20 @@ export class Dispatcher {
     const config = this.context.config.current;
     const picker = new WorkerPicker(this.fleet, exchange.request, job, this.pinnedWorkerId(job));
     let pass: Pass | undefined;
+    let tries = 0;
     try {
       while (!exchange.sink.gone) {
         // An upstream's refusal can bring a limit into being between two attempts.
         pass ??= this.limits.passFor(exchange, job);
         const pick = pass ? await pass.admit(picker) : picker.pick();
         const attempted = await this.attempt(exchange, job, pick, pass);
-        const mayRetry = exchange.status === undefined && exchange.attempts < maxAttempts(config);
+        if (attempted.retry === 'translated') continue;
+        const mayRetry = exchange.status === undefined && ++tries < maxAttempts(config);
         const next = mayRetry ? planRetry(attempted.retry, pick.worker, picker) : 'never';
-        if (next === 'never') return conclude(exchange, attempted);
-        if (next === 'after_backoff') await sleep(backoffMs(config, exchange.attempts - 1, Math.random));
+        // Another model now is better than this one after a wait.
+        if (next === 'never' || (next === 'after_backoff' && job.hasFallback && attempted.retry !== 'other_adapter'))
+          return conclude(attempted);
+        if (next === 'after_backoff') await sleep(backoffMs(config, tries - 1, Math.random));
       }
       return { outcome: 'cancelled' };
     } finally {
@@ -62,26 +70,31 @@ export class Dispatcher {
     worker.breaker.begin();
     try {
       const adapter = this.adapters.adapterOf(worker);
-      const call = passThroughCall(exchange, job, worker, this.context.config.current);
+      const call = this.calls.build(exchange, job, worker);
+      // What a provider says of a caller's own key says nothing of the gateway's.
+      const upstreamLimits = call.head.caller_key === undefined ? this.upstreamLimits : undefined;
       const onFirstEvent = (): void => {
         exchange.firstTokenAtMs = performance.now();
         placement.firstToken();
       };
-      const attempt = new Attempt(call, onFirstEvent, (head) =>
-        this.upstreamLimits.sawHead(worker.id, job.model, head),
-      );
+      const attempt = new Attempt(call, onFirstEvent, (head) => upstreamLimits?.sawHead(worker.id, job.model, head));
       exchange.attempts++;
       exchange.workerId = worker.id;
+      exchange.provider = worker.provider;
+      if (job.body.stream) exchange.sink.keepAlive?.({ 'x-turnout-worker': worker.id });
       const result = await attempt.run(this.adapters, adapter);
-      const verdict = judge(result);
+      const lacksRoute =
+        result.kind === 'refused' && !call.relay && this.dialects.learn(worker, call.api, result.reply);
+      const verdict = lacksRoute ? ROUTE_MISSING : judge(result);
       health = verdict.health;
       served = attempt.sentStatus !== undefined || result.kind === 'cancelled';
       exchange.status = attempt.sentStatus;
-      exchange.usage = attempt.facts.usage;
-      if (attempt.facts.responseId) this.responseOwners.remember(attempt.facts.responseId, worker.id);
+      exchange.usage = (call.relay ?? attempt.facts).usage;
+      if (attempt.facts.responseId && !call.relay) this.responseOwners.remember(attempt.facts.responseId, worker.id);
       if (result.kind === 'broken' && result.failure.code === 'peer_lost') this.adapters.suspect(adapter);
       pass?.attempted({ served, complete: result.kind === 'delivered', outputTokensSeen: attempt.outputTokensSeen });
-      return { call, ...this.upstreamLimits.review(worker.id, job.model, { result, retry: verdict.retry }) };
+      const judged = { result, retry: verdict.retry };
+      return { call, ...(upstreamLimits?.review(worker.id, job.model, judged) ?? judged) };
     } finally {
       placement.finish({ served, ...exchange.usage });
       this.fleet.recordOutcome(worker, health);
@@ -103,7 +116,7 @@ function planRetry(retry: Retry, worker: FleetWorker, picker: WorkerPicker): 'no
   return retry === 'any_worker' ? 'after_backoff' : 'never';
 }
 
-function conclude(exchange: Exchange, { call, result }: Attempted): Ending {
+function conclude({ call, result }: Attempted): Ending {
   switch (result.kind) {
     case 'delivered':
       return result.errorStatus ? { outcome: 'failed', errorCode: 'upstream_failed' } : { outcome: 'completed' };
@@ -112,11 +125,13 @@ function conclude(exchange: Exchange, { call, result }: Attempted): Ending {
     case 'broken':
       throw errorOfFailure(result.failure);
     case 'refused': {
-      const { status, headers, body } = result.reply;
+      const { status } = result.reply;
       if (status < 400 || status >= 500) throw errorOfRefusal(result.reply);
-      call.sink.send(status, headers, body);
-      exchange.status = status;
-      return { outcome: 'failed', errorCode: 'upstream_refused' };
+      return {
+        outcome: 'failed',
+        errorCode: 'upstream_refused',
+        refusal: { ...result.reply, isForeign: call.relay !== undefined },
+      };
     }
   }
 }

@@ -1,6 +1,8 @@
 import type { Prompt, RequestBody, Usage } from '@turnout/dialects';
-import type { RequestOutcome } from '@turnout/protocol';
+import type { FallbackReason, Provider, RequestOutcome } from '@turnout/protocol';
 import type { Span } from '@turnout/telemetry';
+import type { Link } from '../providers/fallbacks';
+import type { Refusal } from '../translation/refusals';
 import type { RequestHead } from './inference-request';
 import type { ReplySink } from './reply-sink';
 
@@ -9,6 +11,8 @@ export class Exchange {
   /** Set once it is known to be a model of ours, so that it is safe as a metric label. */
   model: string | undefined;
   workerId: string | undefined;
+  provider: Provider | undefined;
+  fallback: { readonly from: string; readonly reason: FallbackReason } | undefined;
   attempts = 0;
   queuedMs = 0;
   usage: Usage = {};
@@ -25,9 +29,8 @@ export class Exchange {
 }
 
 /** A request made ready for routing. */
-export interface Job {
+export interface Job extends Link {
   readonly body: RequestBody;
-  readonly model: string;
   readonly prompt: Prompt;
   readonly estimatedInputTokens: number;
 }
@@ -35,4 +38,6 @@ export interface Job {
 export interface Ending {
   readonly outcome: RequestOutcome;
   readonly errorCode?: string;
+  /** Left for the caller to send, unless it has a fallback. */
+  readonly refusal?: Refusal;
 }

@@ -2,9 +2,9 @@ import { Injectable } from '@nestjs/common';
 import { hashPrompt, RequestBody } from '@turnout/dialects';
 import { GatewayError } from '@turnout/protocol';
 import { ServiceContext } from '@turnout/service';
-import { Tenants } from '../admission/tenants';
-import { ModelCatalog } from '../fleet/model-catalog';
 import { toGatewayError } from '../http/error.filter';
+import { Fallbacks, type Link } from '../providers/fallbacks';
+import { sendRefusal } from '../translation/refusals';
 import { Workflows } from '../workflows/workflows';
 import { Dispatcher } from './dispatcher';
 import { type Ending, Exchange, type Job } from './exchange';
@@ -18,11 +18,10 @@ import { TokenEstimator } from './token-estimator';
 export class Gateway {
   constructor(
     private readonly context: ServiceContext,
-    private readonly catalog: ModelCatalog,
+    private readonly fallbacks: Fallbacks,
     private readonly estimator: TokenEstimator,
     private readonly dispatcher: Dispatcher,
     private readonly reporter: RequestReporter,
-    private readonly tenants: Tenants,
     private readonly workflows: Workflows,
   ) {}
 
@@ -47,21 +46,24 @@ export class Gateway {
   private async serve(exchange: Exchange, body: RequestBody): Promise<Ending> {
     const run = exchange.request.parentId === undefined && this.workflows.match(body);
     if (run) return this.workflows.serve(exchange, run, (call, sink) => this.handle(call, sink));
-    const job = this.prepare(exchange, body);
+    if (!this.context.bus.connected) throw new GatewayError('bus_unavailable', 'NATS is unreachable');
+    const ending = await this.fallbacks.run(exchange, body.model, (link) => this.serveModel(exchange, body, link));
+    if (ending.refusal) exchange.status = sendRefusal(exchange.sink, exchange.request, ending.refusal);
+    return ending;
+  }
+
+  private async serveModel(exchange: Exchange, body: RequestBody, link: Link): Promise<Ending> {
+    const job = this.prepare(exchange, body, link);
     const ending = await this.dispatcher.dispatch(exchange, job);
     this.estimator.learn(job, exchange.usage);
     return ending;
   }
 
-  private prepare(exchange: Exchange, body: RequestBody): Job {
-    if (!this.context.bus.connected) throw new GatewayError('bus_unavailable', 'NATS is unreachable');
-    const resolved = this.catalog.resolve(body.model);
-    // A tenant that may use a workflow may use its models through it.
-    if (exchange.request.parentId === undefined) this.tenants.checkModel(exchange.request.tenant, resolved, body.model);
-    const { model } = this.catalog.groupOf(resolved);
+  private prepare(exchange: Exchange, body: RequestBody, link: Link): Job {
+    const { model } = link;
     exchange.model = model;
     const prompt = hashPrompt(body, model);
-    return { body, model, prompt, estimatedInputTokens: this.estimator.estimate(model, prompt) };
+    return { ...link, body, prompt, estimatedInputTokens: this.estimator.estimate(model, prompt) };
   }
 
   private fail(exchange: Exchange, thrown: unknown): Ending {

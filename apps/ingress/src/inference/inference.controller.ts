@@ -5,7 +5,7 @@ import type { FastifyReply } from 'fastify';
 import { randomUUID } from 'node:crypto';
 import { Access } from '../http/access';
 import { BodyReader } from '../http/body-reader';
-import { HttpSink } from '../http/http-sink';
+import { KeepAliveSink } from '../http/keep-alive-sink';
 import { Gateway } from './gateway';
 import type { RequestHead } from './inference-request';
 
@@ -35,7 +35,8 @@ export class InferenceController {
       traceParent: headers.traceparent as string | undefined,
       receivedAtMs: performance.now(),
     };
-    const sink = new HttpSink(reply.raw, head.id, this.context.config.current.idle_timeout_secs * 1000);
+    const { idle_timeout_secs, stream_keep_alive_secs } = this.context.config.current;
+    const sink = new KeepAliveSink(reply.raw, head, idle_timeout_secs * 1000, stream_keep_alive_secs * 1000);
     let body: Buffer;
     try {
       head = { ...head, tenant: this.access.tenantOf(headers) };

@@ -16,6 +16,8 @@ export interface ReplySink {
   /** An event stream is written in whole events. False asks the writer to wait for `onDrain`. */
   write(bytes: Buffer): boolean;
   end(bytes?: Buffer): void;
+  /** A stream is on its way. If it stays silent the sink may start it, with these headers, and send pings. */
+  keepAlive?(headers: ReplyHeaders): void;
   /** Breaks off a started reply that has no way to carry an error. */
   abort(): void;
   /** Called once. */

@@ -3,6 +3,7 @@ import type { Api } from '@turnout/dialects';
 import type { EngineCallHead } from '@turnout/protocol';
 import { traceparentOf } from '@turnout/telemetry';
 import type { FleetWorker } from '../fleet/fleet-worker';
+import type { ReplyRelay } from '../translation/reply-relay';
 import type { Exchange, Job } from './exchange';
 import { headerOf } from './inference-request';
 import type { ReplySink } from './reply-sink';
@@ -21,10 +22,12 @@ const ALWAYS_FORWARDED = [
 export interface UpstreamCall {
   readonly head: EngineCallHead;
   readonly body: readonly Buffer[];
-  /** The API that the worker is called in. */
+  /** The API that the reply is read in. */
   readonly api: Api;
   readonly hidesUsageChunk: boolean;
   readonly sink: ReplySink;
+  /** Set when the call is translated. `api` is then the client's. */
+  readonly relay?: ReplyRelay;
 }
 
 /** The client's own request, with the few edits that the gateway has reason for. */
@@ -32,7 +35,7 @@ export function passThroughCall(exchange: Exchange, job: Job, worker: FleetWorke
   const { api, query } = exchange.request;
   return {
     head: { worker_id: worker.id, path: api.path + query, headers: upstreamHeaders(exchange, config) },
-    body: job.body.forEngine({ model: job.model }),
+    body: job.body.forEngine({ model: job.model, keepBillingBlock: worker.provider === 'anthropic' }),
     api,
     hidesUsageChunk: job.body.asksForUsage,
     sink: exchange.sink,

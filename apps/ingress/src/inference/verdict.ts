@@ -8,13 +8,16 @@ import type { AttemptResult, EngineReply } from './attempt';
 const PASSING_STATUSES = new Set([502, 503]);
 
 /** Where a request that has had no output may be tried next. */
-export type Retry = 'nowhere' | 'other_worker' | 'larger_worker' | 'any_worker' | 'other_adapter';
+export type Retry = 'nowhere' | 'other_worker' | 'larger_worker' | 'any_worker' | 'other_adapter' | 'translated';
 
 export interface Verdict {
   /** What the attempt says of the worker. */
   readonly health: Outcome;
   readonly retry: Retry;
 }
+
+/** The worker does not serve the client's API, which is no fault. */
+export const ROUTE_MISSING: Verdict = { health: 'neutral', retry: 'translated' };
 
 export function judge(result: AttemptResult): Verdict {
   switch (result.kind) {
@@ -48,7 +51,10 @@ function judgeFailure({ code }: StreamFailure): Verdict {
 export function errorOfRefusal({ status, body }: EngineReply): GatewayError {
   const code = status === 504 ? 'upstream_timeout' : 'upstream_failed';
   const curable = classifyStatus(status).retry;
-  return new GatewayError(code, `the engine answered ${status}: ${engineErrorMessage(body)}`, { curable });
+  return new GatewayError(code, `the engine answered ${status}: ${engineErrorMessage(body)}`, {
+    curable,
+    overloaded: status === 503 || status === 529,
+  });
 }
 
 export function errorOfFailure({ code, message }: StreamFailure): GatewayError {

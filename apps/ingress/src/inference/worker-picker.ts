@@ -89,11 +89,17 @@ export class WorkerPicker {
   private preferences(group: ModelGroup, avoidsSome: boolean): (Filter | undefined)[] {
     const neededTokens = Math.min(this.job.estimatedInputTokens, group.largestContextTokens);
     const unconstrained =
-      !avoidsSome && this.failedIds.length === 0 && this.overflowedTokens === 0 && this.pinnedId === undefined;
+      !group.hasProviders &&
+      !avoidsSome &&
+      this.failedIds.length === 0 &&
+      this.overflowedTokens === 0 &&
+      this.pinnedId === undefined;
     if (unconstrained && this.fleet.allBreakersClosed && neededTokens <= group.smallestContextTokens)
       return [undefined];
     const fits: Filter = (worker) => worker.contextTokens(group.model) >= neededTokens;
     return [
+      // Where both serve a model, the team's own engines come before a provider.
+      (worker) => !worker.provider && this.isUntried(worker) && fits(worker) && worker.breaker.allows(),
       (worker) => this.isUntried(worker) && fits(worker) && worker.breaker.allows(),
       (worker) => this.isUntried(worker) && fits(worker),
       (worker) => this.isUntried(worker),
@@ -108,6 +114,7 @@ export class WorkerPicker {
   }
 
   private isPossible(worker: FleetWorker): boolean {
+    if (this.job.ownEnginesOnly && worker.provider) return false;
     if (this.pinnedId !== undefined && worker.id !== this.pinnedId) return false;
     return this.overflowedTokens === 0 || worker.contextTokens(this.job.model) > this.overflowedTokens;
   }

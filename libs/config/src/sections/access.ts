@@ -8,6 +8,7 @@ const tenantSchema = z
     previous_api_key: keySourceShape.api_key.describe('Also accepted, while clients move to a new key'),
     previous_api_key_env: keySourceShape.api_key_env,
     allowed_models: z.array(z.string().min(1)).optional().describe('Models, aliases and workflows; * matches any text'),
+    allow_providers: z.boolean().optional().describe("False keeps its requests on the team's own engines"),
     priority: z.number().int().optional().describe('Higher leaves a shared queue first; 0 if absent'),
   })
   .refine((tenant) => (tenant.api_key === undefined) !== (tenant.api_key_env === undefined), {

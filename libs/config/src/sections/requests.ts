@@ -2,7 +2,14 @@ import { HOP_BY_HOP_HEADERS } from '@turnout/protocol';
 import { z } from 'zod';
 import { count, seconds } from './fields';
 
-const NEVER_FORWARDED = new Set([...HOP_BY_HOP_HEADERS, 'authorization', 'x-api-key', 'host', 'accept-encoding']);
+const NEVER_FORWARDED = new Set([
+  ...HOP_BY_HOP_HEADERS,
+  'authorization',
+  'x-api-key',
+  'x-goog-api-key',
+  'host',
+  'accept-encoding',
+]);
 
 const forwardedHeader = z
   .string()

@@ -1,6 +1,7 @@
 import { MAX_MODELS_PER_WORKER, MAX_WORKERS, workerTraitsShape, workerUrlSchema } from '@turnout/protocol';
 import { z } from 'zod';
 import { count, keySourceShape, seconds, secondsOrZero, uniqueBy } from './fields';
+import { checkProviderFields } from './providers';
 
 const workerSchema = z
   .strictObject({
@@ -12,7 +13,8 @@ const workerSchema = z
   })
   .refine((worker) => worker.api_key === undefined || worker.api_key_env === undefined, {
     message: 'give api_key or api_key_env, not both',
-  });
+  })
+  .superRefine(checkProviderFields);
 export type WorkerConfig = z.infer<typeof workerSchema>;
 
 export const workersShape = {

@@ -1,0 +1,45 @@
+import { Injectable } from '@nestjs/common';
+import type { Provider } from '@turnout/protocol';
+import { Fleet } from '../fleet/fleet';
+import type { FleetWorker } from '../fleet/fleet-worker';
+import { Access } from '../http/access';
+import type { Job } from '../inference/exchange';
+import { headerOf, type RequestHead } from '../inference/inference-request';
+
+const NATIVE_HEADERS: Partial<Record<Provider, string>> = { anthropic: 'x-api-key', gemini: 'x-goog-api-key' };
+const KEY_PREFIXES: readonly (readonly [string, Provider])[] = [
+  ['sk-ant-', 'anthropic'],
+  ['sk-proj-', 'openai'],
+  ['sk-svcacct-', 'openai'],
+  ['xai-', 'xai'],
+  ['AIza', 'gemini'],
+];
+
+/** Decides whether a key that a caller sent may go to a worker. */
+@Injectable()
+export class CallerKeys {
+  constructor(
+    private readonly access: Access,
+    private readonly fleet: Fleet,
+  ) {}
+
+  /**
+   * The model that the caller named is the only sign of whose key it is. So a key follows no alias and no fallback,
+   * and goes nowhere if two providers serve that name.
+   */
+  keyFor(request: RequestHead, job: Job, worker: FleetWorker): string | undefined {
+    const { provider } = worker;
+    if (!provider || !worker.record.byok || job.body.model !== job.model || job.isFallback) return undefined;
+    if (this.fleet.groups.get(job.model)?.workers.some((other) => other.provider && other.id !== worker.id))
+      return undefined;
+    const nativeHeader = NATIVE_HEADERS[provider];
+    const bearer = /^bearer +(\S+)$/i.exec(request.headers.authorization ?? '')?.[1];
+    return [nativeHeader && headerOf(request, nativeHeader), bearer].find(
+      (key) => key && /^[!-~]+$/.test(key) && !this.access.isGatewayKey(key) && !isAnothers(key, provider),
+    );
+  }
+}
+
+function isAnothers(key: string, provider: Provider): boolean {
+  return KEY_PREFIXES.some(([prefix, owner]) => owner !== provider && key.startsWith(prefix));
+}

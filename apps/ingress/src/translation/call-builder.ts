@@ -1,0 +1,108 @@
+import { Injectable } from '@nestjs/common';
+import { APIS, hashPrompt, RequestBody } from '@turnout/dialects';
+import { GatewayError } from '@turnout/protocol';
+import { ServiceContext } from '@turnout/service';
+import {
+  BACKEND_CODECS,
+  type BackendRequest,
+  CLIENT_CODECS,
+  fitOutputCap,
+  parseJson,
+  withoutForeignReasoning,
+  writeJson,
+} from '@turnout/translation';
+import type { FleetWorker } from '../fleet/fleet-worker';
+import type { Exchange, Job } from '../inference/exchange';
+import { TokenEstimator } from '../inference/token-estimator';
+import { passThroughCall, type UpstreamCall, upstreamHeaders } from '../inference/upstream-call';
+import { CallerKeys } from '../providers/caller-keys';
+import { ReplyConverter, type Translation } from './reply-converter';
+import { ConvertingRelay, type ReplyRelay } from './reply-relay';
+import { countRelay, countRequest, estimateRelay } from './token-count';
+import { CLIENT_DIALECTS, WorkerDialects } from './worker-dialects';
+
+/** They describe the client's own body, and mean nothing once it is translated. */
+const DIALECT_HEADER = /^(anthropic|openai)-/;
+/** Whatever else the gateway forwards is for the team's own engines. */
+const PROVIDER_HEADER = /^(content-type$|x-request-id$|anthropic-|openai-)/;
+
+/** Makes each attempt's call: the client's own request where the worker speaks its dialect, or else a translation. */
+@Injectable()
+export class CallBuilder {
+  constructor(
+    private readonly context: ServiceContext,
+    private readonly dialects: WorkerDialects,
+    private readonly callerKeys: CallerKeys,
+    private readonly estimator: TokenEstimator,
+  ) {}
+
+  /** Throws `invalid_request` for what cannot be translated. */
+  build(exchange: Exchange, job: Job, worker: FleetWorker): UpstreamCall {
+    const call = this.dialects.serves(worker, exchange.request.api)
+      ? passThroughCall(exchange, withOwnReasoning(job, worker), worker, this.context.config.current)
+      : this.translatedCall(exchange, job, worker);
+    if (!worker.provider) return call;
+    const headers = headersWhere(call.head.headers, (name) => PROVIDER_HEADER.test(name));
+    return {
+      ...call,
+      head: { ...call.head, headers, caller_key: this.callerKeys.keyFor(exchange.request, job, worker) },
+    };
+  }
+
+  private translatedCall(exchange: Exchange, job: Job, worker: FleetWorker): UpstreamCall {
+    const { request, sink } = exchange;
+    const client = CLIENT_DIALECTS[request.api.name];
+    if (!client)
+      throw new GatewayError('invalid_request', `the provider of this model has no ${request.api.path}`, {
+        param: 'model',
+      });
+    const asked = CLIENT_CODECS[client].readRequest(parseJson(job.body.json.bytes.toString().trimStart()));
+    const maxOutputTokens = fitOutputCap(asked.maxOutputTokens, job.estimatedInputTokens, {
+      // A provider's window leaves out the reply, or is not known.
+      contextTokens: worker.provider ? undefined : worker.contextTokens(job.model),
+      maxOutputTokens: worker.maxOutputTokens(job.model),
+    });
+    const conversation = { ...asked, maxOutputTokens, stream: asked.stream && request.api.generates };
+    const translation = { request, conversation, client, backend: this.dialects.mainDialect(worker) };
+    const [{ path, body }, relay] = request.api.generates
+      ? generation(translation, job, worker)
+      : this.count(translation, job, worker);
+    const headers = headersWhere(
+      upstreamHeaders(exchange, this.context.config.current),
+      (name) => !DIALECT_HEADER.test(name),
+    );
+    const head = { worker_id: worker.id, path, headers };
+    return { head, body: [Buffer.from(writeJson(body))], api: request.api, hidesUsageChunk: false, sink, relay };
+  }
+
+  private count({ conversation, backend }: Translation, job: Job, worker: FleetWorker): [BackendRequest, ReplyRelay] {
+    const prompt = hashPrompt(new RequestBody(APIS.messages, job.body.json.bytes), job.model);
+    const estimate = this.estimator.estimate(job.model, prompt);
+    const request = countRequest(conversation, backend, worker.snapshot?.runtime, {
+      model: job.model,
+      provider: worker.provider,
+    });
+    return request ? [request, countRelay(estimate)] : [{ path: '', body: {} }, estimateRelay(estimate)];
+  }
+}
+
+function generation(translation: Translation, job: Job, worker: FleetWorker): [BackendRequest, ReplyRelay] {
+  const target = { model: job.model, provider: worker.provider };
+  const request = BACKEND_CODECS[translation.backend].writeRequest(translation.conversation, target);
+  return [request, new ConvertingRelay((head) => new ReplyConverter(translation, head))];
+}
+
+function withOwnReasoning(job: Job, worker: FleetWorker): Job {
+  const { api, json } = job.body;
+  const dialect = CLIENT_DIALECTS[api.name];
+  const checksSignatures = dialect === 'responses' || (dialect === 'messages' && worker.provider);
+  const cleaned = checksSignatures && withoutForeignReasoning(dialect, json.bytes.toString());
+  return cleaned ? { ...job, body: new RequestBody(api, Buffer.from(cleaned)) } : job;
+}
+
+function headersWhere(
+  headers: Readonly<Record<string, string>>,
+  keep: (name: string) => boolean,
+): Record<string, string> {
+  return Object.fromEntries(Object.entries(headers).filter(([name]) => keep(name)));
+}

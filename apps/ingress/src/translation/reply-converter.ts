@@ -1,0 +1,80 @@
+import type { Usage } from '@turnout/dialects';
+import type { EngineReplyHead } from '@turnout/protocol';
+import {
+  BACKEND_CODECS,
+  type BackendDialect,
+  CLIENT_CODECS,
+  type ClientDialect,
+  type Conversation,
+  type Failure,
+  type ReplyContext,
+  ReplyTranslator,
+  writeJson,
+} from '@turnout/translation';
+import type { RequestHead } from '../inference/inference-request';
+import type { BodyConverter } from './reply-relay';
+
+export const EVENT_STREAM_HEADERS = { 'content-type': 'text/event-stream', 'cache-control': 'no-cache' } as const;
+export const JSON_HEADERS = { 'content-type': 'application/json' } as const;
+
+export interface Translation {
+  readonly request: RequestHead;
+  readonly conversation: Conversation;
+  readonly client: ClientDialect;
+  readonly backend: BackendDialect;
+}
+
+export function replyContext({ id }: RequestHead, request: ReplyContext['request']): ReplyContext {
+  return { id: id.replaceAll('-', ''), createdSecs: Math.floor(Date.now() / 1000), request };
+}
+
+/** Translates one reply. A failure before any output becomes an HTTP error, so the request can still be retried. */
+export class ReplyConverter implements BodyConverter {
+  head: EngineReplyHead;
+  private readonly translator: ReplyTranslator;
+  private hasOutput = false;
+
+  constructor(
+    private readonly translation: Translation,
+    { headers }: EngineReplyHead,
+  ) {
+    const { request, conversation, client, backend } = translation;
+    const backendStreams = /^text\/event-stream/i.test(headers['content-type'] ?? '');
+    const route = {
+      backend: BACKEND_CODECS[backend],
+      backendStreams,
+      client: CLIENT_CODECS[client],
+      clientStreams: conversation.stream,
+    };
+    this.translator = new ReplyTranslator(route, replyContext(request, conversation));
+    this.head = {
+      status: 200,
+      headers: { ...headers, ...(conversation.stream ? EVENT_STREAM_HEADERS : JSON_HEADERS) },
+    };
+  }
+
+  get usage(): Usage {
+    const { inputTokens, cachedTokens, outputTokens } = this.translator.usage ?? {};
+    return { inputTokens, cachedTokens, outputTokens };
+  }
+
+  push(bytes: Buffer): string {
+    return this.checked(this.translator.push(bytes));
+  }
+
+  end(): string {
+    return this.checked(this.translator.end());
+  }
+
+  private checked(text: string): string {
+    if (text === '' || this.hasOutput) return text;
+    this.hasOutput = true;
+    const { outcome } = this.translator;
+    return outcome && 'failure' in outcome ? this.refuse(outcome.failure) : text;
+  }
+
+  private refuse(failure: Failure): string {
+    this.head = { status: failure.status, headers: { ...this.head.headers, ...JSON_HEADERS } };
+    return writeJson(CLIENT_CODECS[this.translation.client].writeFailure(failure));
+  }
+}

@@ -1,0 +1,67 @@
+import { Injectable } from '@nestjs/common';
+import type { Api, ApiName } from '@turnout/dialects';
+import { MAX_WORKERS, type Provider } from '@turnout/protocol';
+import { type BackendDialect, type ClientDialect, readFailureText } from '@turnout/translation';
+import { LRUCache } from 'lru-cache';
+import type { FleetWorker } from '../fleet/fleet-worker';
+import type { EngineReply } from '../inference/attempt';
+
+export const CLIENT_DIALECTS: Readonly<Partial<Record<ApiName, ClientDialect>>> = {
+  chat: 'chat',
+  responses: 'responses',
+  messages: 'messages',
+  count_tokens: 'messages',
+};
+
+/** What a worker may speak; the first it surely does. */
+const ENGINE_DIALECTS: readonly BackendDialect[] = ['chat', 'responses', 'messages'];
+const PROVIDER_DIALECTS: Readonly<Record<Provider, readonly BackendDialect[]>> = {
+  openai: ['chat', 'responses'],
+  xai: ['chat', 'responses'],
+  anthropic: ['messages'],
+  gemini: ['gemini'],
+};
+
+/** An engine that is upgraded in place is asked again this soon. */
+const MISSING_ROUTE_TTL_MS = 10 * 60_000;
+const ABOUT_SOMETHING_ELSE = /\bmodel\b|\bresponse (with|id)|previous.response|\bitem\b/i;
+
+/**
+ * Which APIs each worker serves itself. That varies with an engine's version and flags, and no engine lists them, so
+ * the first real request finds out. A probe would be a POST that nobody asked for.
+ */
+@Injectable()
+export class WorkerDialects {
+  private readonly missingRoutes = new LRUCache<string, true>({ max: 3 * MAX_WORKERS, ttl: MISSING_ROUTE_TTL_MS });
+
+  /** The dialect that other requests are translated to. */
+  mainDialect(worker: FleetWorker): BackendDialect {
+    return dialectsOf(worker)[0];
+  }
+
+  serves(worker: FleetWorker, api: Api): boolean {
+    const dialect = CLIENT_DIALECTS[api.name];
+    if (!dialect) return worker.provider !== 'anthropic' && worker.provider !== 'gemini';
+    if (!dialectsOf(worker).includes(dialect)) return false;
+    return isCertain(worker, api) || !this.missingRoutes.has(`${worker.id} ${api.name}`);
+  }
+
+  /** Takes the refusal of an untranslated call. True if it shows that the route is missing. */
+  learn(worker: FleetWorker, api: Api, { status, body }: EngineReply): boolean {
+    if (!CLIENT_DIALECTS[api.name] || isCertain(worker, api)) return false;
+    const isMissing =
+      status === 404
+        ? !ABOUT_SOMETHING_ELSE.test(readFailureText(body.toString(), status).message)
+        : status === 405 || status === 501;
+    if (isMissing) this.missingRoutes.set(`${worker.id} ${api.name}`, true);
+    return isMissing;
+  }
+}
+
+function dialectsOf({ provider, record }: FleetWorker): readonly BackendDialect[] {
+  return record.dialects ?? (provider ? PROVIDER_DIALECTS[provider] : ENGINE_DIALECTS);
+}
+
+function isCertain(worker: FleetWorker, api: Api): boolean {
+  return api.name === dialectsOf(worker)[0] || (worker.record.dialects !== undefined && api.name !== 'count_tokens');
+}
