@@ -37,23 +37,36 @@ export interface Batch {
   readonly frames: readonly Frame[];
 }
 
+/** Joins each run of one stream's data frames into one, so that the reader handles a burst of chunks once. */
 export function encodeBatch({ sender, sequence, fresh, frames }: Batch): Buffer {
   let size = BATCH_FIXED_BYTES + sender.length;
-  for (const frame of frames) size += FRAME_HEADER_BYTES + frame.payload.length;
+  frames.forEach(
+    ({ payload }, index) => (size += payload.length + (joinsPrevious(frames, index) ? 0 : FRAME_HEADER_BYTES)),
+  );
   const bytes = Buffer.allocUnsafe(size);
   bytes[0] = FRAMES_VERSION;
   bytes[1] = fresh ? FLAG_FRESH : 0;
   bytes.writeUInt32BE(sequence, 2);
   bytes[6] = sender.length;
   let at = BATCH_FIXED_BYTES + bytes.write(sender, BATCH_FIXED_BYTES, 'latin1');
-  for (const { type, streamKey, payload } of frames) {
-    bytes[at] = type;
-    bytes.writeUInt32BE(streamKey, at + 1);
-    bytes.writeUInt32BE(payload.length, at + 5);
-    bytes.set(payload, at + FRAME_HEADER_BYTES);
-    at += FRAME_HEADER_BYTES + payload.length;
-  }
+  let headerAt = at;
+  frames.forEach(({ type, streamKey, payload }, index) => {
+    if (!joinsPrevious(frames, index)) {
+      headerAt = at;
+      bytes[at] = type;
+      bytes.writeUInt32BE(streamKey, at + 1);
+      at += FRAME_HEADER_BYTES;
+    }
+    bytes.set(payload, at);
+    at += payload.length;
+    bytes.writeUInt32BE(at - headerAt - FRAME_HEADER_BYTES, headerAt + 5);
+  });
   return bytes;
+}
+
+function joinsPrevious(frames: readonly Frame[], index: number): boolean {
+  if (index === 0 || frames[index].type !== FrameType.data) return false;
+  return frames[index - 1].type === FrameType.data && frames[index - 1].streamKey === frames[index].streamKey;
 }
 
 /** Undefined for a damaged batch or another version. Payloads are views of `bytes`. */
