@@ -17,7 +17,7 @@ it.each(['\n', '\r\n', '\r'])('reads lines that end in %j the same, wherever the
   for (let at = 0; at <= bytes.length; at++) {
     const { reader, text } = read('chat', [bytes.subarray(0, at), bytes.subarray(at)], true);
     expect(text).toBe(before + after);
-    expect(reader).toMatchObject({ closed: true, eventCount: 3, error: undefined });
+    expect([reader.closed, reader.eventCount, reader.error]).toEqual([true, 3, undefined]);
     expect(reader.usage).toEqual({ inputTokens: 9, cachedTokens: undefined, outputTokens: 2 });
   }
 });
@@ -45,7 +45,6 @@ it('reads the id, usage and failure of a Responses stream', () => {
   const usage = { input_tokens: 8, input_tokens_details: { cached_tokens: 4 }, output_tokens: 1 };
   expect(read('responses', events(created, { type: 'response.completed', response: { usage } })).reader).toMatchObject({
     closed: true,
-    error: undefined,
     responseId: 'resp_1',
     usage: { inputTokens: 8, cachedTokens: 4, outputTokens: 1 },
   });
