@@ -9,6 +9,7 @@ import { Pass } from './pass';
 import { Tenants } from './tenants';
 
 const MAX_PROGRAM_CHARS = 256;
+const BYTES_PER_TOKEN = 4;
 
 function programOf(request: RequestHead): string | undefined {
   const name = headerOf(request, 'x-turnout-program') || undefined;
@@ -27,6 +28,8 @@ function outputCapOf({ body: { api, json, maxOutputTokens } }: Job): number | un
 /** Admission as the request path sees it. */
 @Injectable()
 export class Limits implements OnModuleDestroy {
+  /** The requests whose workflows are running, by id. Their replies carry their inner calls' rate-limit headers. */
+  private readonly runs = new Map<string, Exchange>();
   private readonly stopWatchingConfig: () => void;
 
   constructor(
@@ -61,7 +64,30 @@ export class Limits implements OnModuleDestroy {
       inputTokens: request.api.name === 'count_tokens' ? 0 : job.estimatedInputTokens,
       maxOutputTokens: outputCapOf(job),
     };
-    return new Pass(this.admission.open(call), call, exchange);
+    const outer = request.parentId === undefined ? undefined : this.runs.get(request.parentId);
+    return new Pass(this.admission.open(call), call, exchange, outer ?? exchange);
+  }
+
+  /** Holds a place among a workflow's runs for one request's stretch of it, so that a paused run holds none. */
+  async inRun<Result>(
+    exchange: Exchange,
+    workflow: string,
+    bytes: number,
+    run: () => Promise<Result>,
+  ): Promise<Result> {
+    const { request, sink: client } = exchange;
+    const applicant = { ...this.tenants.identify(request.tenant), client, bytes };
+    const sinceMs = performance.now();
+    const leave = await this.admission
+      .enterRun({ ...applicant, workflow, program: programOf(request), inputTokens: bytes / BYTES_PER_TOKEN })
+      .finally(() => (exchange.queuedMs += performance.now() - sinceMs));
+    this.runs.set(request.id, exchange);
+    try {
+      return await run();
+    } finally {
+      this.runs.delete(request.id);
+      leave();
+    }
   }
 
   async onModuleDestroy(): Promise<void> {

@@ -35,21 +35,23 @@ export class Pass {
     private readonly ticket: Ticket,
     private readonly call: Call,
     private readonly exchange: Exchange,
+    /** Whose reply gets the rate-limit headers. */
+    private readonly answered: Exchange,
   ) {}
 
   /** Picks a worker that has room, and waits for one if need be. */
   async admit(picker: WorkerPicker): Promise<Pick> {
-    const { exchange, ticket } = this;
-    const { dialect } = exchange.request.api;
+    const { exchange, ticket, answered } = this;
+    const { dialect } = answered.request.api;
     const sinceMs = performance.now();
     try {
       const { pick, expectedCachedTokens } = await this.admitToReadyWorker(picker);
       pick.placement.confirm();
       this.expectedCachedTokens = expectedCachedTokens;
-      exchange.sink.addHeaders?.(rateLimitHeaders(dialect, ticket.standings));
+      answered.sink.addHeaders?.(rateLimitHeaders(dialect, ticket.standings));
       return pick;
     } catch (error) {
-      if (error instanceof Refusal) exchange.sink.addHeaders?.(rateLimitHeaders(dialect, [error.standing]));
+      if (error instanceof Refusal) answered.sink.addHeaders?.(rateLimitHeaders(dialect, [error.standing]));
       throw error;
     } finally {
       exchange.queuedMs += performance.now() - sinceMs;

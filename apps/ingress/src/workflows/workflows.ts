@@ -4,10 +4,12 @@ import { GatewayError } from '@turnout/protocol';
 import { ServiceContext } from '@turnout/service';
 import { markFailed } from '@turnout/telemetry';
 import { resumedPauseId, type WorkflowDefinition } from '@turnout/workflow';
+import { Limits } from '../admission/limits';
 import { Tenants } from '../admission/tenants';
 import { Fleet } from '../fleet/fleet';
 import { ModelCatalog } from '../fleet/model-catalog';
 import type { Ending, Exchange } from '../inference/exchange';
+import type { ReplySink } from '../inference/reply-sink';
 import { ChatBody } from './chat-body';
 import type { Completion } from './completion';
 import { ModelRefusal } from './model-sink';
@@ -24,6 +26,7 @@ export type WorkflowJob = {
   /** The name that the client used. */
   readonly model: string;
   readonly body: ChatBody;
+  readonly bytes: number;
 } & ({ readonly pauseId: string } | { readonly pauseId?: undefined; readonly definition: WorkflowDefinition });
 
 /** The one entry to workflows: a chat request goes in, and a chat reply comes out. */
@@ -34,6 +37,7 @@ export class Workflows {
     private readonly fleet: Fleet,
     private readonly catalog: ModelCatalog,
     private readonly tenants: Tenants,
+    private readonly limits: Limits,
     private readonly client: PauseClient,
     private readonly reporter: RunReporter,
   ) {}
@@ -51,13 +55,20 @@ export class Workflows {
     if (!definition && this.fleet.groups.has(workflow)) return undefined;
     const parsed = json.value(ROOT) as { messages?: unknown };
     const pauseId = resumedPauseId(parsed.messages);
-    if (pauseId) return { workflow, model, pauseId, body: new ChatBody(json, parsed) };
-    return definition && { workflow, model, definition, body: new ChatBody(json, parsed) };
+    const bytes = json.bytes.length;
+    if (pauseId) return { workflow, model, bytes, pauseId, body: new ChatBody(json, parsed) };
+    return definition && { workflow, model, bytes, definition, body: new ChatBody(json, parsed) };
   }
 
   /** Writes the reply to `sink`, or throws the `GatewayError` that the client should get. Inner calls go to `handle`. */
   async serve(exchange: Exchange, job: WorkflowJob, handle: HandleRequest, sink = exchange.sink): Promise<Ending> {
     this.tenants.checkModel(exchange.request.tenant, job.workflow, job.model);
+    // A resume may name anything, so all names that are not configured share one limit.
+    const program = this.catalog.workflow(job.workflow) ? job.workflow : '(removed)';
+    return this.limits.inRun(exchange, program, job.bytes, () => this.reply(exchange, job, handle, sink));
+  }
+
+  private async reply(exchange: Exchange, job: WorkflowJob, handle: HandleRequest, sink: ReplySink): Promise<Ending> {
     if (sink.gone) return { outcome: 'cancelled' };
     const abort = new AbortController();
     const stopWatchingClient = sink.onGone(() => abort.abort(new Error('the client left')));
