@@ -24,7 +24,7 @@ export function addConfigFlags(command: Command): () => Override[] {
       const value: unknown = command.getOptionValue(option.attributeName());
       const fromEnvironment = command.getOptionValueSource(option.attributeName()) === 'env';
       // Compose files and charts set unused variables to nothing. An empty key is still refused: it would open the door.
-      const unset = value === undefined || (fromEnvironment && !key.flag?.endsWith('-key') && String(value) === '');
+      const unset = value === undefined || (fromEnvironment && !key.flag?.endsWith('-key') && [value].flat()[0] === '');
       return unset ? [] : [{ path: key.path, value, source: (fromEnvironment ? option.envVar : key.flag) ?? '' }];
     });
     for (const [alias, model] of modelAlias.map((pair) => split(pair, '=', '--model-alias takes alias=model'))) {
