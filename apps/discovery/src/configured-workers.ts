@@ -2,6 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { configuredWorkers } from '@turnout/config';
 import { workerIdOf } from '@turnout/protocol';
 import { ServiceContext } from '@turnout/service';
+import { Leadership } from './leadership';
 import { WorkerRegistry, type WorkerSpec } from './worker-registry';
 
 const SOURCE = 'config';
@@ -12,10 +13,13 @@ export class ConfiguredWorkers {
   private readonly specs: () => Map<string, WorkerSpec>;
 
   constructor(
-    private readonly context: ServiceContext,
+    context: ServiceContext,
     private readonly registry: WorkerRegistry,
+    private readonly leadership: Leadership,
   ) {
     this.specs = context.config.derive((config) => {
+      // A sidecar announces these itself.
+      if (config.sidecar) return new Map();
       // Field by field, so that a worker's key never reaches the bus.
       const specs = configuredWorkers(config).map((worker) => ({
         url: worker.url,
@@ -39,20 +43,13 @@ export class ConfiguredWorkers {
   }
 
   async reconcile(): Promise<void> {
-    if (!this.isNewestReplica()) return;
+    // During a rolling update replicas hold different lists. Only the leader's counts, so they do not fight.
+    if (!this.leadership.leads()) return;
     const specs = this.specs();
     for (const spec of specs.values()) await this.registry.ensure(spec);
     for (const id of this.registry.workers.keys()) {
       if (specs.has(id)) continue;
       await this.registry.setStatus(id, ({ source, status }) => (source === SOURCE ? 'draining' : status));
     }
-  }
-
-  /** During a rolling update replicas hold different lists. The newest one's counts, so they do not fight. */
-  private isNewestReplica(): boolean {
-    const { cluster } = this.context;
-    const replicas = cluster.alive('discovery');
-    replicas.sort((a, b) => b.started_at_ms - a.started_at_ms || a.name.localeCompare(b.name));
-    return replicas[0]?.name === cluster.name;
   }
 }

@@ -1,16 +1,31 @@
 import { FleetTables, startBusApplication, type StartService } from '@turnout/service';
 import { ConfiguredWorkers } from './configured-workers';
 import { EventStream } from './event-stream';
+import { KubernetesWorkers } from './kubernetes/kubernetes-workers';
+import { Leadership } from './leadership';
+import { NodeEvents } from './node-events';
 import { Reconciler } from './reconciler';
+import { SidecarWorkers } from './sidecar-workers';
 import { WorkerRegistry } from './worker-registry';
 
 export const startDiscovery: StartService = async (context) => {
   const app = await startBusApplication(context, {
-    providers: [FleetTables, WorkerRegistry, ConfiguredWorkers, Reconciler, EventStream],
+    providers: [
+      FleetTables,
+      WorkerRegistry,
+      Leadership,
+      ConfiguredWorkers,
+      SidecarWorkers,
+      KubernetesWorkers,
+      NodeEvents,
+      Reconciler,
+      EventStream,
+    ],
   });
   const tables = app.get(FleetTables);
+  const pods = app.get(KubernetesWorkers);
   return {
-    notReadyReason: () => (tables.synced ? undefined : 'the registry has not been read yet'),
+    notReadyReason: () => (tables.synced ? pods.notReadyReason() : 'the registry has not been read yet'),
     close: () => app.close(),
   };
 };

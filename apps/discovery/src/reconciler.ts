@@ -2,7 +2,9 @@ import { Injectable, type OnModuleDestroy, type OnModuleInit } from '@nestjs/com
 import { messageOf } from '@turnout/protocol';
 import { FleetTables, ServiceContext } from '@turnout/service';
 import { ConfiguredWorkers } from './configured-workers';
+import { KubernetesWorkers } from './kubernetes/kubernetes-workers';
 import { nextStatus } from './lifecycle';
+import { SidecarWorkers } from './sidecar-workers';
 import { WorkerRegistry } from './worker-registry';
 
 const SWEEP_MS = 1_000;
@@ -22,6 +24,8 @@ export class Reconciler implements OnModuleInit, OnModuleDestroy {
     private readonly tables: FleetTables,
     private readonly registry: WorkerRegistry,
     private readonly configured: ConfiguredWorkers,
+    private readonly sidecars: SidecarWorkers,
+    private readonly pods: KubernetesWorkers,
   ) {}
 
   onModuleInit(): void {
@@ -32,6 +36,7 @@ export class Reconciler implements OnModuleInit, OnModuleDestroy {
       () => clearInterval(timer),
       ...[registry, snapshots].flatMap((table) => [table.onSync(trigger), table.onChange(trigger)]),
       this.context.config.onChange(trigger),
+      this.pods.changes.add(trigger),
       this.context.cluster.onChange(trigger),
     );
   }
@@ -61,7 +66,7 @@ export class Reconciler implements OnModuleInit, OnModuleDestroy {
   }
 
   private async pass(): Promise<void> {
-    await this.configured.reconcile();
+    for (const source of [this.configured, this.sidecars, this.pods]) await source.reconcile();
     const config = this.context.config.current;
     const { snapshots } = this.tables;
     for (const { id, status, status_since_ms } of [...this.registry.workers.values()]) {

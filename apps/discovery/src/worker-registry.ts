@@ -17,11 +17,11 @@ export class WorkerRegistry {
     return this.tables.registry.rows;
   }
 
-  /** Adds the worker or updates its spec. One that was draining starts afresh. */
-  async ensure(spec: WorkerSpec): Promise<void> {
-    const id = workerIdOf(spec.url);
-    if (isCurrent(this.workers.get(id), spec)) return;
-    await this.change(id, (record) => {
+  /** Adds the worker or updates its spec. One that was draining starts afresh. True if it is now pending anew. */
+  async ensure(spec: WorkerSpec): Promise<boolean> {
+    const id = workerIdOf(spec.url, spec.sidecar);
+    if (isCurrent(this.workers.get(id), spec)) return false;
+    return this.change(id, (record) => {
       if (isCurrent(record, spec)) return record;
       if (record && record.status !== 'draining') return { ...record, ...spec };
       return { v: 1, id, ...spec, status: 'pending', status_since_ms: Date.now() };
@@ -29,10 +29,10 @@ export class WorkerRegistry {
   }
 
   /** `next` is asked again with the stored record, in case the local copy is behind. */
-  async setStatus(id: string, next: (record: WorkerRecord) => WorkerStatus): Promise<void> {
+  async setStatus(id: string, next: (record: WorkerRecord) => WorkerStatus): Promise<boolean> {
     const known = this.workers.get(id);
-    if (!known || next(known) === known.status) return;
-    await this.change(id, (record) => {
+    if (!known || next(known) === known.status) return false;
+    return this.change(id, (record) => {
       if (!record) return record;
       const status = next(record);
       return status === record.status ? record : { ...record, status, status_since_ms: Date.now() };
@@ -43,16 +43,18 @@ export class WorkerRegistry {
     await this.change(id, (record) => (record?.status === 'draining' ? undefined : record));
   }
 
-  private async change(id: string, edit: (record?: WorkerRecord) => WorkerRecord | undefined): Promise<void> {
+  /** True if this replica's write changed the worker's status. */
+  private async change(id: string, edit: (record?: WorkerRecord) => WorkerRecord | undefined): Promise<boolean> {
     const { before, after } = (await this.tables.registry.update(id, edit)) ?? {};
     const record = after ?? before;
-    if (!record || before?.status === after?.status) return;
+    if (!record || before?.status === after?.status) return false;
     const verb = !before ? 'added' : after ? 'status_changed' : 'removed';
     const { url, source, status } = record;
     const data = { worker_id: id, url, source, status, previous_status: before?.status ?? null };
     this.context.events.publish(WORKER_EVENTS, verb, data);
     const reason = this.tables.snapshots.rows.get(id)?.health.error;
     this.context.log.info({ ...data, reason }, `worker ${verb === 'status_changed' ? `is ${status}` : verb}`);
+    return true;
   }
 }
 

@@ -3,6 +3,7 @@ import { resolveKey } from '@turnout/config';
 import { type Provider, providerOf } from '@turnout/protocol';
 import { FleetTables, ServiceContext } from '@turnout/service';
 import { EngineClient } from './engine-client';
+import { Sidecar } from './sidecar';
 
 /** A client for each registered worker. No message on the bus can make an adapter call any other address. */
 @Injectable()
@@ -13,6 +14,7 @@ export class EngineClients implements OnApplicationShutdown {
   constructor(
     private readonly context: ServiceContext,
     private readonly tables: FleetTables,
+    private readonly sidecar: Sidecar,
   ) {
     this.keysByUrl = context.config.derive(
       ({ workers }) => new Map(workers.map((worker) => [worker.url, resolveKey(worker, `the worker ${worker.url}`)])),
@@ -25,8 +27,9 @@ export class EngineClients implements OnApplicationShutdown {
   for(workerId: string): EngineClient | undefined {
     const existing = this.clients.get(workerId);
     if (existing) return existing;
-    const url = this.tables.registry.rows.get(workerId)?.url;
-    if (url === undefined) return undefined;
+    const worker = this.tables.registry.rows.get(workerId);
+    if (!worker || !this.sidecar.serves(worker)) return undefined;
+    const { url } = worker;
     const detected = providerOf({ url });
     const provider = (): Provider | undefined => this.tables.registry.rows.get(workerId)?.provider ?? detected;
     const client = new EngineClient(url, () => this.keysByUrl().get(url), this.context.config.current, provider);

@@ -3,13 +3,14 @@ import { AdapterController } from './adapter.controller';
 import { CallServer } from './call-server';
 import { EngineClients } from './engine-clients';
 import { OwnedWorkers } from './owned-workers';
+import { Sidecar } from './sidecar';
 
 const FIRST_SYNC_TIMEOUT_MS = 5_000;
 
 export const startEngineAdapter: StartService = async (context) => {
   const app = await startBusApplication(context, {
     controllers: [AdapterController],
-    providers: [FleetTables, EngineClients, OwnedWorkers, CallServer],
+    providers: [FleetTables, Sidecar, EngineClients, OwnedWorkers, CallServer],
   });
   const tables = app.get(FleetTables);
   // Calls arrive as soon as this returns, and need the registry.

@@ -39,8 +39,8 @@ export class OwnedWorkers implements OnModuleInit, OnModuleDestroy {
 
   private review(workerId: string): void {
     const { cluster } = this.context;
-    const adapters = cluster.alive('engine-adapter').map(({ name }) => name);
-    const owned = this.tables.registry.rows.has(workerId) && rankAdapters(workerId, adapters)[0] === cluster.name;
+    const worker = this.tables.registry.rows.get(workerId);
+    const owned = worker !== undefined && rankAdapters(worker, cluster.alive('engine-adapter'))[0] === cluster.name;
     if (owned === this.monitors.has(workerId)) return;
     this.monitors.get(workerId)?.stop();
     if (owned) this.monitors.set(workerId, new WorkerMonitor(workerId, this.context, this.tables, this.clients));

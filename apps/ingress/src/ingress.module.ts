@@ -1,6 +1,7 @@
 import type { ModuleMetadata } from '@nestjs/common';
 import { FleetTables } from '@turnout/service';
 import { ADMISSION_PROVIDERS } from './admission/providers';
+import { Prefills } from './disaggregation/prefills';
 import { Adapters } from './fleet/adapters';
 import { Fleet } from './fleet/fleet';
 import { FleetMetrics } from './fleet/fleet-metrics';
@@ -17,6 +18,8 @@ import { InferenceController } from './inference/inference.controller';
 import { RequestReporter } from './inference/request-reporter';
 import { ResponseOwners } from './inference/response-owners';
 import { TokenEstimator } from './inference/token-estimator';
+import { HaController } from './replicas/ha.controller';
+import { REPLICA_PROVIDERS } from './replicas/providers';
 import { PauseClient } from './workflows/pause-client';
 import { PausedController } from './workflows/paused.controller';
 import { RunReporter } from './workflows/run-reporter';
@@ -27,9 +30,17 @@ import { CallBuilder } from './translation/call-builder';
 import { WorkerDialects } from './translation/worker-dialects';
 
 export const INGRESS_MODULE: ModuleMetadata = {
-  controllers: [HealthController, InferenceController, ModelsController, PausedController, WorkersController],
+  controllers: [
+    HaController,
+    HealthController,
+    InferenceController,
+    ModelsController,
+    PausedController,
+    WorkersController,
+  ],
   providers: [
     ...ADMISSION_PROVIDERS,
+    ...REPLICA_PROVIDERS,
     Access,
     Adapters,
     BodyReader,
@@ -43,6 +54,7 @@ export const INGRESS_MODULE: ModuleMetadata = {
     Gateway,
     ModelCatalog,
     PauseClient,
+    Prefills,
     Readiness,
     RequestReporter,
     ResponseOwners,

@@ -7,4 +7,6 @@ export * from './redact';
 export * from './schema';
 export type { TenantConfig } from './sections/access';
 export { resolveKey } from './sections/fields';
+export { kubernetesShape, type KubernetesSettings } from './sections/kubernetes';
 export { configuredWorkers, type WorkerConfig } from './sections/workers';
+export * from './smg-flags';

@@ -2,6 +2,8 @@ import { admissionShape } from '@turnout/admission';
 import { resilienceSettingsShape, routingSettingsShape } from '@turnout/routing';
 import { z } from 'zod';
 import { accessShape } from './sections/access';
+import { disaggregationShape } from './sections/disaggregation';
+import { kubernetesShape } from './sections/kubernetes';
 import { processShape } from './sections/process';
 import { providersShape } from './sections/providers';
 import { requestsShape } from './sections/requests';
@@ -13,6 +15,8 @@ export const configSchema = z.strictObject({
   ...processShape,
   ...accessShape,
   ...workersShape,
+  ...disaggregationShape,
+  ...kubernetesShape,
   ...requestsShape,
   ...providersShape,
   ...workflowsShape,

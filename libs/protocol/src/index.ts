@@ -6,6 +6,7 @@ export * from './nodes';
 export * from './ownership';
 export * from './pattern';
 export * from './replay';
+export * from './replicas';
 export * from './rpc';
 export * from './subjects';
 export * from './version';

@@ -1,10 +1,19 @@
 import { z } from 'zod';
+import { defineEvents } from './events';
+import { workerRecordSchema } from './workers';
 
 export const SERVICE_NAMES = ['ingress', 'discovery', 'engine-adapter', 'workflow-state', 'replay-worker'] as const;
 export type ServiceName = (typeof SERVICE_NAMES)[number];
 
 export const NODE_STATUSES = ['INIT', 'ALIVE', 'SUSPECTED', 'DOWN', 'LEAVING'] as const;
 export type NodeStatus = (typeof NODE_STATUSES)[number];
+
+/** A sidecar's workers ride in each of its heartbeats. */
+export const MAX_SIDECAR_WORKERS = 64;
+
+export const sidecarWorkerSchema = z
+  .object(workerRecordSchema.shape)
+  .omit({ v: true, id: true, source: true, status: true, status_since_ms: true, sidecar: true });
 
 export const heartbeatSchema = z.looseObject({
   /** Unique to one run of one service, and safe in a subject. */
@@ -15,5 +24,30 @@ export const heartbeatSchema = z.looseObject({
   started_at_ms: z.number(),
   /** Asks every node to answer with its own heartbeat, so a newcomer need not wait for them. */
   hello: z.boolean().optional(),
+  /** From an adapter that serves only the workers it announces. The name outlives its restarts. */
+  sidecar: z.object({ name: z.string(), workers: z.array(sidecarWorkerSchema) }).optional(),
+  /** From a discovery that watches Kubernetes: whether its last list of pods succeeded. */
+  pods: z.enum(['known', 'unknown']).optional(),
 });
 export type Heartbeat = z.infer<typeof heartbeatSchema>;
+
+/** The last status that was announced for a node. */
+export const nodeRecordSchema = z.looseObject({
+  v: z.literal(1),
+  service: z.string(),
+  version: z.string(),
+  status: z.enum(NODE_STATUSES),
+});
+export type NodeRecord = z.infer<typeof nodeRecordSchema>;
+
+export const NODE_EVENTS = defineEvents({
+  entity: 'node',
+  verbs: ['status_changed'],
+  data: z.object({
+    name: z.string(),
+    service: z.string(),
+    version: z.string(),
+    status: z.enum(NODE_STATUSES),
+    previous_status: z.enum(NODE_STATUSES).nullable(),
+  }),
+});

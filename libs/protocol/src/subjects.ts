@@ -8,6 +8,7 @@ export const SUBJECTS = {
 /** Key-value buckets. The bus puts the installation's prefix before each. */
 export const BUCKETS = {
   registry: { name: 'workers', durable: true },
+  nodes: { name: 'nodes', durable: false },
   snapshots: { name: 'snapshots', durable: false },
 } as const;
 

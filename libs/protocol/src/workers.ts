@@ -33,9 +33,9 @@ export const workerAddressSchema = z.string().transform((text, context): Pick<Wo
   return z.NEVER;
 });
 
-/** The same URL gives the same id on every replica and after every restart. */
-export function workerIdOf(normalizedUrl: string): string {
-  return uuidv5(normalizedUrl, uuidv5.URL);
+/** The same URL gives the same id on every replica and after every restart. Sidecars may all have one URL. */
+export function workerIdOf(normalizedUrl: string, sidecar?: string): string {
+  return uuidv5(sidecar === undefined ? normalizedUrl : `${normalizedUrl} ${sidecar}`, uuidv5.URL);
 }
 
 /** One entry of the registry. Loose, so that a replica of an older release keeps the fields of a newer one. */
@@ -53,6 +53,8 @@ export const workerRecordSchema = z.looseObject({
   context_tokens: z.number().optional(),
   /** Its address came without a scheme, so `url` says http but it may speak https. */
   schemeless: z.boolean().optional(),
+  /** The name of the sidecar adapter that alone can reach it. */
+  sidecar: z.string().optional(),
   ...workerTraitsShape,
 });
 export type WorkerRecord = z.infer<typeof workerRecordSchema>;

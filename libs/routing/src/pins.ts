@@ -15,6 +15,12 @@ export class Pins {
     return this.entries?.peek(key)?.workers ?? [];
   }
 
+  /** Least recently used first. */
+  all(): [key: number, worker: Worker][] {
+    const entries = [...(this.entries?.entries() ?? [])].reverse();
+    return entries.flatMap(([key, { workers }]) => workers.map((worker): [number, Worker] => [key, worker]));
+  }
+
   pin(key: number, worker: Worker, nowMs: number): void {
     // The limit is enforced below, since a reload may change it.
     this.entries ??= new LRUCache({

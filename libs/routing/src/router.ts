@@ -1,4 +1,5 @@
 import { hashKey } from './hash-ring';
+import { heldPrompts } from './held-prompts';
 import { Pins } from './pins';
 import { WorkerPlacement } from './placement';
 import { POLICIES } from './policies';
@@ -30,6 +31,8 @@ export class Router {
   private readonly index: PrefixIndex;
   private readonly history: PrefixIndex;
   private readonly pins = new Pins(() => this.settings);
+  /** Some pool has its own policy, and that is `cache_aware`. */
+  private hasCacheAwarePool = false;
   private upkeepAtMs = -Infinity;
   private sweptAtMs = -Infinity;
   private startsHalvedAtMs = -Infinity;
@@ -99,6 +102,7 @@ export class Router {
 
   /** Groups workers that `setWorker` has added. Make pools anew when the fleet changes. */
   pool(workerIds: readonly string[], policy?: PolicyName): Pool {
+    this.hasCacheAwarePool ||= policy === 'cache_aware';
     return new Pool(
       workerIds.flatMap((id) => this.workers.get(id) ?? []),
       policy,
@@ -139,10 +143,24 @@ export class Router {
   adopt({ workerId, blocks, tokensPerBlock, pin }: SharedPlacement): void {
     const worker = this.workers.get(workerId);
     if (!worker) return;
-    if (!this.index.match(blocks).continues) worker.recentStarts++;
+    if (blocks.length > 0 && !this.index.match(blocks).continues) worker.recentStarts++;
     this.index.insert(worker.cache, blocks, tokensPerBlock);
-    if (this.settings.policy === 'cache_aware') this.history.insert(worker.history, blocks, tokensPerBlock);
+    if (this.keepsHistory) this.history.insert(worker.history, blocks, tokensPerBlock);
     if (pin !== undefined) this.pins.pin(pin, worker, this.environment.nowMs());
+  }
+
+  /** All that a new replica must `adopt` to route as this one does, oldest first. Routing may go on meanwhile. */
+  *remembered(): Generator<SharedPlacement, void> {
+    for (const [pin, { spec }] of this.pins.all()) {
+      yield { workerId: spec.id, blocks: new Int32Array(0), tokensPerBlock: 1, pin };
+    }
+    for (const { spec, cache } of [...this.workers.values()]) {
+      for (const prompt of heldPrompts(cache)) yield { workerId: spec.id, ...prompt };
+    }
+  }
+
+  private get keepsHistory(): boolean {
+    return this.hasCacheAwarePool || this.settings.policy === 'cache_aware';
   }
 
   private pinnedWorker(pin: number | undefined, { pool, usable }: Choice): Worker | undefined {

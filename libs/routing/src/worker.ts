@@ -46,6 +46,11 @@ export class Worker {
     return this.inFlight + Math.max(this.replicas.requests, this.foreignRequests);
   }
 
+  /** Requests from all gateway replicas, which is what SMG's policies call load. */
+  get placed(): number {
+    return this.inFlight + this.replicas.requests;
+  }
+
   get activeTokens(): number {
     return this.ownActiveTokens + this.replicas.activeTokens;
   }

@@ -47,6 +47,10 @@ export class Cluster {
     this.beat(true);
   }
 
+  get startedAtMs(): number {
+    return this.own.started_at_ms;
+  }
+
   get nodes(): ClusterNode[] {
     return [...this.tracked.values()];
   }

@@ -1,4 +1,4 @@
-import { addConfigFlags, type ConfigSource, LiveConfig, loadConfig } from '@turnout/config';
+import { acceptSmgFlags, addConfigFlags, type ConfigSource, LiveConfig, loadConfig } from '@turnout/config';
 import { type ServiceName, UsageError } from '@turnout/protocol';
 import { ServiceHost } from '@turnout/service';
 import { createLogger } from '@turnout/telemetry';
@@ -11,7 +11,7 @@ const SAME_SIGNAL_MS = 500;
 
 /** Runs one service, or all of them, until SIGTERM or SIGINT. */
 export async function runServices(name: ServiceName | 'serve', description: string, args: string[]): Promise<void> {
-  const { file, overrides = [], demo } = parseFlags(name, description, args);
+  const { file, overrides = [], demo, notes } = parseFlags(name, description, args);
   const engines = demo && name === 'serve' ? await startDemoEngines(loadConfig({ file, overrides })) : [];
   const simulated = { path: ['worker_urls'], value: engines.map(({ url }) => url), source: '--demo' };
   const config = new LiveConfig({ file, overrides: engines.length > 0 ? [...overrides, simulated] : overrides });
@@ -19,6 +19,7 @@ export async function runServices(name: ServiceName | 'serve', description: stri
     throw new UsageError(`${name} needs --nats URL to meet the other services; "turnout serve" runs without NATS`);
   }
   const log = createLogger(config.current.log_level);
+  for (const note of notes) log.info({}, note);
   config.onChange((next) => (log.level = next.log_level));
   process.on('SIGHUP', () => config.reload(log));
 
@@ -37,16 +38,21 @@ export async function runServices(name: ServiceName | 'serve', description: stri
   process.exit(0);
 }
 
-function parseFlags(name: string, description: string, args: string[]): ConfigSource & { demo: boolean } {
+function parseFlags(
+  name: string,
+  description: string,
+  args: string[],
+): ConfigSource & { demo: boolean; notes: string[] } {
   const command = new Command(`turnout ${name}`)
     .description(description)
     .option('--config <file>', 'YAML settings, reloaded on SIGHUP and when the file changes')
     .option('--demo', 'serve: start two simulated engines if no workers are given')
     .exitOverride();
   const readOverrides = addConfigFlags(command);
-  command.parse(args, { from: 'user' });
+  const { args: accepted, notes } = acceptSmgFlags(command, args);
+  command.parse(accepted, { from: 'user' });
   const { config, demo = false } = command.opts<{ config?: string; demo?: boolean }>();
-  return { file: config, overrides: readOverrides(), demo };
+  return { file: config, overrides: readOverrides(), demo, notes };
 }
 
 function stopSignal(): Promise<NodeJS.Signals> {

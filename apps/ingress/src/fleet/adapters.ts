@@ -1,14 +1,19 @@
 import { Injectable, type OnApplicationShutdown } from '@nestjs/common';
 import { type FrameStream, StreamEndpoint, type StreamListener } from '@turnout/bus';
-import { type EngineCallHead, GatewayError, type NodeStatus, rankAdapters } from '@turnout/protocol';
+import { type EngineCallHead, GatewayError, type Heartbeat, type NodeStatus, rankAdapters } from '@turnout/protocol';
 import { ServiceContext } from '@turnout/service';
+import type { StreamControl } from '../translation/reply-relay';
 import type { FleetWorker } from './fleet-worker';
+
+export interface CallOpener {
+  call(adapter: string, head: EngineCallHead, body: readonly Buffer[], listener: StreamListener): StreamControl;
+}
 
 /** The way to the engines: which adapter takes a worker's calls, and the streams to it. */
 @Injectable()
-export class Adapters implements OnApplicationShutdown {
+export class Adapters implements CallOpener, OnApplicationShutdown {
   private readonly endpoint: StreamEndpoint;
-  private names: string[] = [];
+  private usable: Heartbeat[] = [];
   private chosen = new WeakMap<FleetWorker, string>();
 
   constructor(private readonly context: ServiceContext) {
@@ -18,15 +23,15 @@ export class Adapters implements OnApplicationShutdown {
   }
 
   get available(): boolean {
-    return this.names.length > 0;
+    return this.usable.length > 0;
   }
 
   /** The worker's owner, which is the next in line as soon as the first is suspected. */
   adapterOf(worker: FleetWorker): string {
     if (!this.context.bus.connected) throw new GatewayError('bus_unavailable', 'NATS is unreachable');
-    if (!this.available) throw new GatewayError('no_available_workers', 'no engine adapter is running');
-    let name = this.chosen.get(worker);
-    if (name === undefined) this.chosen.set(worker, (name = rankAdapters(worker.id, this.names)[0]));
+    const name = this.chosen.get(worker) ?? rankAdapters(worker.record, this.usable).at(0);
+    if (name === undefined) throw new GatewayError('no_available_workers', 'no engine adapter is running');
+    this.chosen.set(worker, name);
     return name;
   }
 
@@ -47,10 +52,12 @@ export class Adapters implements OnApplicationShutdown {
 
   private refresh(): void {
     const adapters = this.context.cluster.nodes.filter(({ heartbeat }) => heartbeat.service === 'engine-adapter');
-    const named = (wanted: NodeStatus): string[] =>
-      adapters.filter(({ status }) => status === wanted).map(({ heartbeat }) => heartbeat.name);
-    const alive = named('ALIVE');
-    this.names = alive.length > 0 ? alive : named('SUSPECTED');
+    const having = (wanted: NodeStatus): Heartbeat[] =>
+      adapters.filter(({ status }) => status === wanted).map(({ heartbeat }) => heartbeat);
+    const alive = having('ALIVE');
+    // A suspected adapter is the last resort of the workers that no live one can serve.
+    const covered = new Set(alive.map(({ sidecar }) => sidecar?.name));
+    this.usable = [...alive, ...having('SUSPECTED').filter(({ sidecar }) => !covered.has(sidecar?.name))];
     this.chosen = new WeakMap();
   }
 }

@@ -5,6 +5,8 @@ import type { Breaker } from '@turnout/routing';
 export class FleetWorker {
   readonly id: string;
   snapshot: EngineSnapshot | undefined;
+  /** False while adapters run, but none that may serve this worker: its sidecar is gone, say. */
+  reachable = true;
   private readonly providerByHost: Provider | undefined;
 
   constructor(

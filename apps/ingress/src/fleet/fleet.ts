@@ -22,6 +22,10 @@ export class Fleet {
   ) {
     this.router = new Router(context.config.current, { nowMs, random: Math.random });
     context.config.onChange((config) => this.router.configure(config));
+    context.config.onChange(() => (this.cachedGroups = undefined));
+    context.cluster.onChange(
+      ({ heartbeat }) => heartbeat.service === 'engine-adapter' && (this.cachedGroups = undefined),
+    );
     tables.registry.onChange((id) => this.refresh(id));
     tables.snapshots.onChange((id) => this.refresh(id));
   }
@@ -71,14 +75,24 @@ export class Fleet {
 
   private groupByModel(): Map<string, ModelGroup> {
     const members = new Map<string, FleetWorker[]>();
+    const sidecars = new Set(this.context.cluster.alive('engine-adapter').map(({ sidecar }) => sidecar?.name));
+    for (const worker of this.byId.values())
+      worker.reachable = sidecars.size === 0 || sidecars.has(worker.record.sidecar);
     // In one order on every replica, since `x-smg-target-worker` counts positions.
-    for (const worker of [...this.byId.values()].sort((a, b) => (a.record.url < b.record.url ? -1 : 1))) {
+    for (const worker of [...this.byId.values()].sort((a, b) =>
+      `${a.record.url} ${a.id}` < `${b.record.url} ${b.id}` ? -1 : 1,
+    )) {
       for (const model of new Set(worker.models)) {
         const workers = members.get(model) ?? [];
         workers.push(worker);
         members.set(model, workers);
       }
     }
-    return new Map([...members].map(([model, workers]) => [model, new ModelGroup(model, workers, this.router)]));
+    return new Map(
+      [...members].map(([model, workers]) => [
+        model,
+        new ModelGroup(model, workers, this.router, this.context.config.current),
+      ]),
+    );
   }
 }

@@ -1,7 +1,7 @@
 import type { StreamFailure, StreamListener } from '@turnout/bus';
 import { readReplyFacts, type ReplyFacts, StreamReader } from '@turnout/dialects';
 import type { EngineReplyHead } from '@turnout/protocol';
-import type { Adapters } from '../fleet/adapters';
+import type { CallOpener } from '../fleet/adapters';
 import type { StreamControl } from '../translation/reply-relay';
 import type { ReplyHeaders } from './reply-sink';
 import type { UpstreamCall } from './upstream-call';
@@ -53,7 +53,7 @@ export class Attempt implements StreamListener {
     return this.events?.eventCount ?? Math.ceil(this.heldBytes / BYTES_PER_TOKEN);
   }
 
-  run(adapters: Adapters, adapter: string): Promise<AttemptResult> {
+  run(adapters: CallOpener, adapter: string): Promise<AttemptResult> {
     return new Promise((resolve) => {
       this.resolve = resolve;
       const { head, body, relay } = this.call;

@@ -5,6 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Limits } from '../admission/limits';
 import type { Pass } from '../admission/pass';
 import { UpstreamLimits } from '../admission/upstream-limits';
+import { Prefills } from '../disaggregation/prefills';
 import { Adapters } from '../fleet/adapters';
 import { Fleet } from '../fleet/fleet';
 import type { FleetWorker } from '../fleet/fleet-worker';
@@ -35,11 +36,14 @@ export class Dispatcher {
     private readonly upstreamLimits: UpstreamLimits,
     private readonly calls: CallBuilder,
     private readonly dialects: WorkerDialects,
+    private readonly prefills: Prefills,
   ) {}
 
   /** Throws the `GatewayError` that the client should get, when it has not had an engine's own reply. */
   async dispatch(exchange: Exchange, job: Job): Promise<Ending> {
     const config = this.context.config.current;
+    const { previousResponseId } = job.body;
+    if (previousResponseId) await this.responseOwners.locate(previousResponseId);
     const picker = new WorkerPicker(this.fleet, exchange.request, job, this.pinnedWorkerId(job));
     let pass: Pass | undefined;
     let tries = 0;
@@ -82,10 +86,11 @@ export class Dispatcher {
       exchange.workerId = worker.id;
       exchange.provider = worker.provider;
       if (job.body.stream) exchange.sink.keepAlive?.({ 'x-turnout-worker': worker.id });
-      const result = await attempt.run(this.adapters, adapter);
+      const pairing = this.prefills.pairingFor(exchange, job, worker, call.api);
+      const result = await attempt.run(pairing ?? this.adapters, adapter);
       const lacksRoute =
         result.kind === 'refused' && !call.relay && this.dialects.learn(worker, call.api, result.reply);
-      const verdict = lacksRoute ? ROUTE_MISSING : judge(result);
+      const verdict = lacksRoute ? ROUTE_MISSING : (pairing?.verdict ?? judge(result));
       health = verdict.health;
       served = attempt.sentStatus !== undefined || result.kind === 'cancelled';
       exchange.status = attempt.sentStatus;
@@ -94,6 +99,7 @@ export class Dispatcher {
       if (result.kind === 'broken' && result.failure.code === 'peer_lost') this.adapters.suspect(adapter);
       pass?.attempted({ served, complete: result.kind === 'delivered', outputTokensSeen: attempt.outputTokensSeen });
       const judged = { result, retry: verdict.retry };
+      if (pairing?.verdict) return { call, ...judged };
       return { call, ...(upstreamLimits?.review(worker.id, job.model, judged) ?? judged) };
     } finally {
       placement.finish({ served, ...exchange.usage });

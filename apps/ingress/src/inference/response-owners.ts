@@ -9,8 +9,29 @@ const MAX_ID_CHARS = 256;
 export class ResponseOwners {
   private readonly workerIds = new LRUCache<string, string>({ maxSize: MAX_RESPONSES, sizeCalculation: () => 1 });
 
+  /** The ways to tell and to ask other ingress replicas. */
+  onRemember: ((responseId: string, workerId: string) => void) | undefined;
+  askPeers: ((responseId: string) => Promise<string | undefined>) | undefined;
+
   remember(responseId: string, workerId: string): void {
+    if (this.adopt(responseId, workerId)) this.onRemember?.(responseId, workerId);
+  }
+
+  adopt(responseId: string, workerId: string): boolean {
     if (responseId.length <= MAX_ID_CHARS) this.workerIds.set(responseId, workerId);
+    return responseId.length <= MAX_ID_CHARS;
+  }
+
+  /** A follow-up can outrun the news from the replica that served the reply before it. */
+  async locate(responseId: string): Promise<void> {
+    if (this.workerIds.has(responseId) || responseId.length > MAX_ID_CHARS) return;
+    const workerId = await this.askPeers?.(responseId);
+    if (workerId !== undefined) this.adopt(responseId, workerId);
+  }
+
+  /** Least recently used first. */
+  all(): [responseId: string, workerId: string][] {
+    return [...this.workerIds.entries()].reverse();
   }
 
   workerIdOf(responseId: string): string | undefined {

@@ -3,7 +3,7 @@ import { GatewayError } from '@turnout/protocol';
 import type { Proposal, RouteRequest } from '@turnout/routing';
 import type { Fleet } from '../fleet/fleet';
 import type { FleetWorker } from '../fleet/fleet-worker';
-import type { ModelGroup } from '../fleet/model-group';
+import type { ModelGroup, Side } from '../fleet/model-group';
 import type { Job } from './exchange';
 import { headerOf, type RequestHead } from './inference-request';
 
@@ -26,6 +26,7 @@ export class WorkerPicker {
     private readonly job: Job,
     /** The one worker that can serve it, if there is such. */
     private readonly pinnedId: string | undefined,
+    private readonly side: Side = 'answering',
   ) {
     const target = headerOf(request, 'x-smg-target-worker');
     this.route = {
@@ -37,6 +38,10 @@ export class WorkerPicker {
       clientKey: request.headers.authorization ?? headerOf(request, 'x-forwarded-for') ?? request.headers.cookie,
       targetIndex: target === undefined ? undefined : Number(target),
     };
+    if (side === 'answering') return;
+    // Both sides hold the same prompt. Under other hashes and keys, neither takes the other's placements for its own.
+    this.route.blocks = this.route.blocks.map((hash) => ~hash);
+    this.route.routingKey &&= `prefill ${this.route.routingKey}`;
   }
 
   /** Whether a ready worker is left that has not failed this request. */
@@ -77,12 +82,19 @@ export class WorkerPicker {
   }
 
   noWorker(): GatewayError {
-    const whose = this.pinnedId ? 'the worker that made the previous response is not' : 'no worker is';
+    const whose = this.pinnedId ? 'the worker that made the previous response is not' : `no ${this.lacking} is`;
     return new GatewayError('no_available_workers', `${whose} ready for the model ${JSON.stringify(this.job.model)}`);
   }
 
+  private get lacking(): string {
+    const group = this.fleet.groups.get(this.job.model);
+    if (group?.prefill?.ready.length) return 'decode worker';
+    return group?.workers.some(({ record }) => record.worker_type === 'decode') ? 'prefill worker' : 'worker';
+  }
+
   private get group(): ModelGroup | undefined {
-    return this.fleet.groups.get(this.job.model);
+    const group = this.fleet.groups.get(this.job.model);
+    return this.side === 'prefill' ? group?.prefill : group;
   }
 
   /** From best to last resort. An open breaker or a guess about size never leaves a request with nowhere to go. */

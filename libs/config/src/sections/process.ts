@@ -8,6 +8,13 @@ export const startupShape = {
   port: port.default(30_000).describe('Port of the gateway; 0 takes any free one'),
   prometheus_port: port.default(29_000).describe('Port of /metrics, /liveness and /readiness; 0 takes any free one'),
   data_dir: z.string().min(1).default('.turnout').describe('Folder for what is stored without NATS or Redis'),
+  sidecar: z.boolean().default(false).describe('engine-adapter: announce its own workers, and serve only those'),
+  sidecar_name: z
+    .string()
+    .min(1)
+    .max(253)
+    .optional()
+    .describe("Tells this sidecar's workers from others at the same URL; the host name by default"),
   nats: z
     .preprocess((urls) => (typeof urls === 'string' ? [urls] : urls), z.array(z.string().min(1)))
     .default([])

@@ -1,5 +1,6 @@
 import { MAX_MODELS_PER_WORKER, MAX_WORKERS, workerTraitsShape, workerUrlSchema } from '@turnout/protocol';
 import { z } from 'zod';
+import type { PrefillWorker } from './disaggregation';
 import { count, keySourceShape, seconds, secondsOrZero, uniqueBy } from './fields';
 import { checkProviderFields } from './providers';
 
@@ -32,8 +33,22 @@ export const workersShape = {
   drain_settle_secs: secondsOrZero.default(5).describe('Least time that a removed worker stays listed as draining'),
 };
 
-/** `workers` and `worker_urls` as one list. */
-export function configuredWorkers(config: { workers: WorkerConfig[]; worker_urls: string[] }): WorkerConfig[] {
-  const all = [...config.worker_urls.map((url) => ({ url })), ...config.workers];
+interface WorkerLists {
+  workers: WorkerConfig[];
+  worker_urls: string[];
+  prefill: PrefillWorker[];
+  decode: string[];
+}
+
+/** `workers`, `worker_urls`, `prefill` and `decode` as one list. */
+export function configuredWorkers(config: WorkerLists): WorkerConfig[] {
+  const all: WorkerConfig[] = [
+    ...config.worker_urls.map((url) => ({ url })),
+    ...config.prefill.map((worker) => ({ ...worker, worker_type: 'prefill' as const })),
+    ...config.decode.map((url) => ({ url, worker_type: 'decode' as const })),
+  ];
+  // An entry of `workers` can add a key or labels to a worker that a flag has named.
+  const named = new Map(all.map((worker) => [worker.url, worker]));
+  all.push(...config.workers.map((worker) => ({ ...named.get(worker.url), ...worker })));
   return [...new Map(all.map((worker) => [worker.url, worker])).values()];
 }

@@ -20,9 +20,9 @@ export function cacheAware(choice: Choice): Worker | undefined {
   const holders = workers
     .filter((worker) => match.blocksAt(worker.history) === longest)
     .slice(0, MAX_HOLDERS_CONSIDERED);
-  const load = Math.min(...holders.map((worker) => worker.inFlight));
+  const load = Math.min(...holders.map((worker) => worker.placed));
   const holder = anyOf(
-    holders.filter((worker) => worker.inFlight === load),
+    holders.filter((worker) => worker.placed === load),
     random,
   );
   if (!holder) return workers[0];

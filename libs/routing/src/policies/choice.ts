@@ -47,9 +47,9 @@ export function lowest({ pool, usable }: Choice, score: (worker: Worker) => numb
 }
 
 export function leastBusy(choice: Choice): Worker | undefined {
-  return lowest(choice, (worker) => worker.inFlight);
+  return lowest(choice, (worker) => worker.placed);
 }
 
 export function totalInFlight(workers: readonly Worker[]): number {
-  return workers.reduce((sum, worker) => sum + worker.inFlight, 0);
+  return workers.reduce((sum, worker) => sum + worker.placed, 0);
 }

@@ -25,7 +25,7 @@ export function prefixHash(choice: Choice): Worker | undefined {
     settings.prefix_hash_load_factor * meanLoad,
     meanLoad + settings.prefix_hash_balance_abs_threshold,
   );
-  return worker && worker.inFlight <= limit ? worker : leastBusy(choice);
+  return worker && worker.placed <= limit ? worker : leastBusy(choice);
 }
 
 /** Where `manual` sends a key that has no usable pin. */

@@ -50,9 +50,9 @@ export function bucket(choice: Choice): Worker | undefined {
 }
 
 /** SMG's score. Among workers that report nothing, it orders by requests in flight. */
-function expectedWaitSecs({ engine, inFlight, tokensSinceReport }: Worker, settings: RoutingSettings): number {
+function expectedWaitSecs({ engine, placed, tokensSinceReport }: Worker, settings: RoutingSettings): number {
   const { least_load_mean_prefill_tokens: requestTokens, least_load_default_throughput: tokensPerSec } = settings;
-  if (!engine) return (inFlight * requestTokens) / tokensPerSec;
+  if (!engine) return (placed * requestTokens) / tokensPerSec;
   const queuedTokens = engine.queuedTokens ?? (engine.waiting ?? 0) * requestTokens;
   const usage = Math.min(engine.kvUsage ?? 0, MAX_KV_USAGE);
   const queueSecs = (queuedTokens + tokensSinceReport) / (engine.tokensPerSec || tokensPerSec);

@@ -1,0 +1,25 @@
+import { Controller, Get, UseGuards } from '@nestjs/common';
+import { ServiceContext } from '@turnout/service';
+import { AdminGuard } from '../http/admin.guard';
+
+@Controller('ha')
+@UseGuards(AdminGuard)
+export class HaController {
+  constructor(private readonly context: ServiceContext) {}
+
+  /** Every service replica, as this ingress hears them. */
+  @Get('status')
+  status(): object {
+    const { cluster } = this.context;
+    const nodes = cluster.nodes
+      .map(({ heartbeat: { name, service, version, sidecar }, status }) => ({
+        name,
+        service,
+        status,
+        version,
+        sidecar: sidecar?.name,
+      }))
+      .sort((a, b) => a.name.localeCompare(b.name));
+    return { node_name: cluster.name, node_count: nodes.length, nodes };
+  }
+}
