@@ -16,6 +16,8 @@ const TOLERATED_LAG_MS = 1000;
 export interface Call extends Applicant {
   readonly model: string;
   readonly program?: string;
+  /** Another model can take it, so it does not wait out an upstream's throttling. */
+  readonly hasFallback?: boolean;
   readonly inputTokens: number;
   /** Over all choices. Undefined if the client set no cap, and 0 for a route that generates nothing. */
   readonly maxOutputTokens?: number;
@@ -154,7 +156,8 @@ export class Ticket {
       this.ownSources = [];
       return undefined;
     }
-    const error = environment.room.refusalFor(standing, wait);
+    const outOfTime = this.call.hasFallback && standing.budget.scope === 'upstream';
+    const error = environment.room.refusalFor(standing, outOfTime ? { ...wait, sinceMs: -Infinity } : wait);
     if (isForWorker(standing)) {
       const tokens = tokensToReserve(standing.budget, wait.demand);
       return {

@@ -60,6 +60,7 @@ export class Limits implements OnModuleDestroy {
       priority,
       program,
       model: job.model,
+      hasFallback: job.hasFallback,
       bytes: job.body.json.bytes.length,
       inputTokens: request.api.name === 'count_tokens' ? 0 : job.estimatedInputTokens,
       maxOutputTokens: outputCapOf(job),

@@ -54,7 +54,7 @@ export class KeepAliveSink extends HttpSink implements ReplySink {
   }
 }
 
-function pingFor(request: RequestHead): string {
+export function pingFor(request: RequestHead): string {
   if (request.api.dialect === 'anthropic') return 'event: ping\ndata: {"type":"ping"}\n\n';
   // Codex's idle timer counts only events, while OpenAI's SDK refuses any event before `response.created`.
   return isCodex(request) ? 'event: keepalive\ndata: {"type":"keepalive"}\n\n' : ': keep-alive\n\n';

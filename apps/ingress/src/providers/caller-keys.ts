@@ -24,12 +24,13 @@ export class CallerKeys {
   ) {}
 
   /**
-   * The model that the caller named is the only sign of whose key it is. So a key follows no alias and no fallback,
-   * and goes nowhere if two providers serve that name.
+   * The model that the caller named is the only sign of whose key it is. So a key follows no alias, fallback or
+   * workflow, and goes nowhere if two providers serve that name.
    */
   keyFor(request: RequestHead, job: Job, worker: FleetWorker): string | undefined {
     const { provider } = worker;
-    if (!provider || !worker.record.byok || job.body.model !== job.model || job.isFallback) return undefined;
+    if (!provider || !worker.record.byok) return undefined;
+    if (job.body.model !== job.model || job.isFallback || request.parentId !== undefined) return undefined;
     if (this.fleet.groups.get(job.model)?.workers.some((other) => other.provider && other.id !== worker.id))
       return undefined;
     const nativeHeader = NATIVE_HEADERS[provider];

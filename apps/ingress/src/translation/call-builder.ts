@@ -5,9 +5,7 @@ import { ServiceContext } from '@turnout/service';
 import {
   BACKEND_CODECS,
   type BackendRequest,
-  CLIENT_CODECS,
   fitOutputCap,
-  parseJson,
   withoutForeignReasoning,
   writeJson,
 } from '@turnout/translation';
@@ -16,10 +14,11 @@ import type { Exchange, Job } from '../inference/exchange';
 import { TokenEstimator } from '../inference/token-estimator';
 import { passThroughCall, type UpstreamCall, upstreamHeaders } from '../inference/upstream-call';
 import { CallerKeys } from '../providers/caller-keys';
+import { CLIENT_DIALECTS, readConversation } from './client-dialects';
 import { ReplyConverter, type Translation } from './reply-converter';
 import { ConvertingRelay, type ReplyRelay } from './reply-relay';
 import { countRelay, countRequest, estimateRelay } from './token-count';
-import { CLIENT_DIALECTS, WorkerDialects } from './worker-dialects';
+import { WorkerDialects } from './worker-dialects';
 
 /** They describe the client's own body, and mean nothing once it is translated. */
 const DIALECT_HEADER = /^(anthropic|openai)-/;
@@ -56,7 +55,7 @@ export class CallBuilder {
       throw new GatewayError('invalid_request', `the provider of this model has no ${request.api.path}`, {
         param: 'model',
       });
-    const asked = CLIENT_CODECS[client].readRequest(parseJson(job.body.json.bytes.toString().trimStart()));
+    const asked = readConversation(client, job.body);
     const maxOutputTokens = fitOutputCap(asked.maxOutputTokens, job.estimatedInputTokens, {
       // A provider's window leaves out the reply, or is not known.
       contextTokens: worker.provider ? undefined : worker.contextTokens(job.model),

@@ -11,7 +11,7 @@ import type { EngineReply } from '../inference/attempt';
 import { headerOf, type RequestHead } from '../inference/inference-request';
 import type { ReplySink } from '../inference/reply-sink';
 import { EVENT_STREAM_HEADERS, JSON_HEADERS, replyContext } from './reply-converter';
-import { CLIENT_DIALECTS } from './worker-dialects';
+import { CLIENT_DIALECTS } from './client-dialects';
 
 /** A backend's 4xx that the client has not been sent yet. */
 export interface Refusal extends EngineReply {

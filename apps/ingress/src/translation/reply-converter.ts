@@ -32,12 +32,15 @@ export function replyContext({ id }: RequestHead, request: ReplyContext['request
 export class ReplyConverter implements BodyConverter {
   head: EngineReplyHead;
   private readonly translator: ReplyTranslator;
-  private hasOutput = false;
+  /** The client has been sent a status, so a failure can only be an event. */
+  private isCommitted: boolean;
 
   constructor(
     private readonly translation: Translation,
     { headers }: EngineReplyHead,
+    { isCommitted = false } = {},
   ) {
+    this.isCommitted = isCommitted;
     const { request, conversation, client, backend } = translation;
     const backendStreams = /^text\/event-stream/i.test(headers['content-type'] ?? '');
     const route = {
@@ -67,8 +70,8 @@ export class ReplyConverter implements BodyConverter {
   }
 
   private checked(text: string): string {
-    if (text === '' || this.hasOutput) return text;
-    this.hasOutput = true;
+    if (text === '' || this.isCommitted) return text;
+    this.isCommitted = true;
     const { outcome } = this.translator;
     return outcome && 'failure' in outcome ? this.refuse(outcome.failure) : text;
   }

@@ -1,17 +1,11 @@
 import { Injectable } from '@nestjs/common';
-import type { Api, ApiName } from '@turnout/dialects';
+import type { Api } from '@turnout/dialects';
 import { MAX_WORKERS, type Provider } from '@turnout/protocol';
-import { type BackendDialect, type ClientDialect, readFailureText } from '@turnout/translation';
+import { type BackendDialect, readFailureText } from '@turnout/translation';
 import { LRUCache } from 'lru-cache';
 import type { FleetWorker } from '../fleet/fleet-worker';
 import type { EngineReply } from '../inference/attempt';
-
-export const CLIENT_DIALECTS: Readonly<Partial<Record<ApiName, ClientDialect>>> = {
-  chat: 'chat',
-  responses: 'responses',
-  messages: 'messages',
-  count_tokens: 'messages',
-};
+import { CLIENT_DIALECTS } from './client-dialects';
 
 /** What a worker may speak; the first it surely does. */
 const ENGINE_DIALECTS: readonly BackendDialect[] = ['chat', 'responses', 'messages'];

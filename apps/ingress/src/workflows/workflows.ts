@@ -10,6 +10,7 @@ import { Fleet } from '../fleet/fleet';
 import { ModelCatalog } from '../fleet/model-catalog';
 import type { Ending, Exchange } from '../inference/exchange';
 import type { ReplySink } from '../inference/reply-sink';
+import { ChatBridge } from '../translation/chat-bridge';
 import { ChatBody } from './chat-body';
 import type { Completion } from './completion';
 import { ModelRefusal } from './model-sink';
@@ -26,6 +27,8 @@ export type WorkflowJob = {
   /** The name that the client used. */
   readonly model: string;
   readonly body: ChatBody;
+  /** Set when the client speaks another dialect. */
+  readonly bridge?: ChatBridge;
   readonly bytes: number;
 } & ({ readonly pauseId: string } | { readonly pauseId?: undefined; readonly definition: WorkflowDefinition });
 
@@ -43,16 +46,18 @@ export class Workflows {
   ) {}
 
   /** Undefined for a request to an ordinary model, which costs it no more than a look at the name. */
-  match({ api, json, model }: RequestBody): WorkflowJob | undefined {
+  match(body: RequestBody): WorkflowJob | undefined {
+    const { api, json, model } = body;
     if (model === undefined) return undefined;
     const workflow = this.catalog.resolve(model);
     const definition = this.catalog.workflow(workflow);
+    if (!definition && this.fleet.groups.has(workflow)) return undefined;
+    if (api.name === 'messages' || api.name === 'responses') return this.matchBridged(api.name, body, !!definition);
     if (api !== APIS.chat) {
       if (!definition) return undefined;
       const message = `${JSON.stringify(model)} is a workflow, which ${api.path} cannot serve; use ${APIS.chat.path}`;
       throw new GatewayError('invalid_request', message, { param: 'model' });
     }
-    if (!definition && this.fleet.groups.has(workflow)) return undefined;
     const parsed = json.value(ROOT) as { messages?: unknown };
     const pauseId = resumedPauseId(parsed.messages);
     const bytes = json.bytes.length;
@@ -60,8 +65,9 @@ export class Workflows {
     return definition && { workflow, model, bytes, definition, body: new ChatBody(json, parsed) };
   }
 
-  /** Writes the reply to `sink`, or throws the `GatewayError` that the client should get. Inner calls go to `handle`. */
-  async serve(exchange: Exchange, job: WorkflowJob, handle: HandleRequest, sink = exchange.sink): Promise<Ending> {
+  /** Writes the reply, or throws the `GatewayError` that the client should get. Inner calls go to `handle`. */
+  async serve(exchange: Exchange, job: WorkflowJob, handle: HandleRequest): Promise<Ending> {
+    const sink = job.bridge?.sinkFor(exchange) ?? exchange.sink;
     this.tenants.checkModel(exchange.request.tenant, job.workflow, job.model);
     // A resume may name anything, so all names that are not configured share one limit.
     const program = this.catalog.workflow(job.workflow) ? job.workflow : '(removed)';
@@ -91,6 +97,23 @@ export class Workflows {
       writer.close();
       stopWatchingClient();
     }
+  }
+
+  private matchBridged(
+    dialect: 'messages' | 'responses',
+    body: RequestBody,
+    isWorkflow: boolean,
+  ): WorkflowJob | undefined {
+    let bridge: ChatBridge;
+    try {
+      bridge = new ChatBridge(dialect, body);
+    } catch (error) {
+      // Under an unknown name, what cannot be translated was never part of a run.
+      if (isWorkflow) throw error;
+      return undefined;
+    }
+    const job = this.match(bridge.chatBody);
+    return job && { ...job, bridge };
   }
 
   private async complete(
