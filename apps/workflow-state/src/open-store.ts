@@ -42,6 +42,7 @@ async function connectRedis({ config, log, cluster }: ServiceContext): Promise<R
   const redis = new Redis(config.current.redis ?? '', {
     connectionName: cluster.name,
     lazyConnect: true,
+    enableAutoPipelining: true,
     // A command fails at once rather than running after its caller has given up.
     enableOfflineQueue: false,
     maxRetriesPerRequest: 0,

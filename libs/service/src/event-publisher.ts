@@ -21,7 +21,8 @@ interface OutgoingEvent {
 export class EventPublisher {
   private readonly outbox: OutgoingEvent[] = [];
   private readonly dropped: ReturnType<Metrics['counter']>;
-  readonly close: Unsubscribe;
+  private readonly thisTurn: OutgoingEvent[] = [];
+  private readonly stopWatchingBus: Unsubscribe;
 
   constructor(
     private readonly bus: Bus,
@@ -29,7 +30,7 @@ export class EventPublisher {
     metrics: Metrics,
   ) {
     this.dropped = metrics.counter('events_dropped_total', 'Events that could not be published');
-    this.close = bus.onConnectionChange((connected) => {
+    this.stopWatchingBus = bus.onConnectionChange((connected) => {
       if (connected) for (const event of this.outbox.splice(0)) this.send(event);
     });
   }
@@ -52,7 +53,18 @@ export class EventPublisher {
     };
     const headers: Record<string, string> = { 'Nats-Msg-Id': id };
     if (traceparent) headers.traceparent = traceparent;
-    this.send({ subject: `events.${entity}.${verb}`, data: Buffer.from(JSON.stringify(event)), headers });
+    // One turn's events share one write to the socket, which costs more than all else here.
+    if (this.thisTurn.length === 0) setImmediate(() => this.flush());
+    this.thisTurn.push({ subject: `events.${entity}.${verb}`, data: Buffer.from(JSON.stringify(event)), headers });
+  }
+
+  close(): void {
+    this.flush();
+    this.stopWatchingBus();
+  }
+
+  private flush(): void {
+    for (const event of this.thisTurn.splice(0)) this.send(event);
   }
 
   private send(event: OutgoingEvent): void {

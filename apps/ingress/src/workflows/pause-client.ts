@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { Injectable, type OnApplicationShutdown } from '@nestjs/common';
 import { BusError, type CallOptions, callRpc, callRpcOverStream, StreamEndpoint } from '@turnout/bus';
 import { type Claim, type ClaimResult, GatewayError, PAUSE_RPCS, type Rpc } from '@turnout/protocol';
@@ -26,6 +26,7 @@ export async function throughOutage<T>(call: () => Promise<T>, mayRetry: () => b
 @Injectable()
 export class PauseClient implements OnApplicationShutdown {
   private streams: StreamEndpoint | undefined;
+  private turnEnd: Promise<void> | undefined;
 
   constructor(private readonly context: ServiceContext) {}
 
@@ -82,6 +83,8 @@ export class PauseClient implements OnApplicationShutdown {
           })
         : undefined;
     try {
+      // One turn's calls share one write to NATS, and then one to Redis.
+      await (this.turnEnd ??= nextTurn().then(() => (this.turnEnd = undefined)));
       return await send({ traceparent: span && traceparentOf(span) });
     } catch (cause) {
       const error = cause instanceof BusError ? unreachable(cause) : cause;

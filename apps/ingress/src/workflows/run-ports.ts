@@ -1,7 +1,7 @@
-import { randomBytes, randomUUID } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import { APIS } from '@turnout/dialects';
 import { markFailed, type Span, type Tracing } from '@turnout/telemetry';
-import type { ModelCall, ModelReply, RunPorts } from '@turnout/workflow';
+import type { ModelCall, ModelReply, RandomBytes, RunPorts } from '@turnout/workflow';
 import type { InferenceRequest, RequestHead } from '../inference/inference-request';
 import type { ReplySink } from '../inference/reply-sink';
 import type { ChatBody } from './chat-body';
@@ -12,11 +12,11 @@ import { errorCodeOf } from './run-reporter';
 /** `Gateway.handle`. */
 export type HandleRequest = (request: InferenceRequest, sink: ReplySink) => Promise<void>;
 
+const PROGRAM_HEADER = 'x-turnout-program';
 const STREAM_FIELDS = { stream: true, stream_options: { include_usage: true } };
 
 /** Gives a run the real clock, and sends its calls down the path of any other request. */
 export class GatewayPorts implements RunPorts {
-  readonly randomBytes = randomBytes;
   readonly nowMs = Date.now;
 
   constructor(
@@ -26,6 +26,7 @@ export class GatewayPorts implements RunPorts {
     private readonly writer: ReplyWriter,
     private readonly tracing: Tracing,
     private readonly runSpan: Span,
+    readonly randomBytes: RandomBytes,
   ) {}
 
   async callModel({ agent, model, body, signal, isFinal }: ModelCall): Promise<ModelReply> {
@@ -42,7 +43,7 @@ export class GatewayPorts implements RunPorts {
       id: randomUUID(),
       parentId: outer.id,
       // The run holds its program's place already, and must not queue behind itself.
-      headers: { ...outer.headers, 'x-turnout-program': undefined },
+      headers: PROGRAM_HEADER in outer.headers ? { ...outer.headers, [PROGRAM_HEADER]: undefined } : outer.headers,
       api: APIS.chat,
       query: outer.api === APIS.chat ? outer.query : '',
       traceParent: span,

@@ -1,4 +1,4 @@
-import { createHash, randomUUID } from 'node:crypto';
+import { hash, randomUUID } from 'node:crypto';
 import { type NewPause, PAUSE_RPCS } from '@turnout/protocol';
 import {
   type ChatRequest,
@@ -59,7 +59,7 @@ export class WorkflowRequest {
 
   async resume(pauseId: string): Promise<Completion> {
     const { exchange, request, client, trace, abort } = this.parts;
-    const digest = createHash('sha256').update(resultsFingerprint(request.messages, pauseId)).digest('base64url');
+    const digest = hash('sha256', resultsFingerprint(request.messages, pauseId), 'base64url');
     const claim = { id: pauseId, token: randomUUID(), tenant: exchange.request.tenant, digest };
     const held = await claimPause(client, claim, trace.span, abort.signal);
     if (typeof held === 'string') {

@@ -15,6 +15,7 @@ import { ChatBody } from './chat-body';
 import type { Completion } from './completion';
 import { ModelRefusal } from './model-sink';
 import { PauseClient } from './pause-client';
+import { RandomPool } from './random-pool';
 import { ReplyWriter } from './reply-writer';
 import { GatewayPorts, type HandleRequest } from './run-ports';
 import { errorCodeOf, RunReporter } from './run-reporter';
@@ -35,6 +36,8 @@ export type WorkflowJob = {
 /** The one entry to workflows: a chat request goes in, and a chat reply comes out. */
 @Injectable()
 export class Workflows {
+  private readonly random = new RandomPool();
+
   constructor(
     private readonly context: ServiceContext,
     private readonly fleet: Fleet,
@@ -125,7 +128,15 @@ export class Workflows {
   ): Promise<Completion> {
     const { client, reporter } = this;
     const trace = await reporter.openTrace(exchange, job.workflow, job.pauseId);
-    const ports = new GatewayPorts(handle, exchange.request, job.body, writer, this.context.tracing, trace.span);
+    const ports = new GatewayPorts(
+      handle,
+      exchange.request,
+      job.body,
+      writer,
+      this.context.tracing,
+      trace.span,
+      this.random.take,
+    );
     const parts = { exchange, request: job.body.request, head: writer.head, trace, ports, abort, client, reporter };
     try {
       const request = new WorkflowRequest(parts);
