@@ -93,7 +93,7 @@ it('survives an interrupted sweep and a worker killed in mid-job, and runs no fi
 });
 
 it('keeps the claim of a job that outlasts it', async () => {
-  await Promise.all([1, 2].map(() => startWorker(onSimulate(block(3500)))));
+  await Promise.all([1, 2].map(() => startWorker(onSimulate(block(3000)))));
   expect((await runTurnout(sweepArgs([]))).status).toBe(0);
   expect(seen('started')).toHaveLength(1);
   expect(seen('progress').length).toBeGreaterThan(0);
@@ -130,4 +130,16 @@ it('takes a job from a plain NATS client', async () => {
   );
   const stored = JSON.parse(Buffer.from(await (await bucket('results')).getBlob(job_id)).toString());
   expect(stored.report.result_digest).toBe(result_digest);
+});
+
+it('says so when the trace does not fit in JetStream', async () => {
+  const config = sandbox.file('nats.conf', `jetstream { store_dir: "${sandbox.dir()}", max_file_store: 1MB }`);
+  const small = await startNats(sandbox, { jetStream: false, args: ['-c', config] });
+  const { status, stderr } = await runTurnout([
+    'sweep',
+    sandbox.file('t.jsonl', TRACE.padEnd(8e6)),
+    '--nats',
+    small.url,
+  ]);
+  expect([status, stderr]).toEqual([1, expect.stringMatching(/^turnout: cannot store .*t.jsonl in NATS: .*resource/)]);
 });

@@ -1,6 +1,7 @@
 import type { NatsBus } from '@turnout/bus';
 import { fileDigest, type JobFile, type JobOutcome, parseOutcome, RETENTION_MS } from '@turnout/jobs';
-import { nanos, type ObjectStore } from 'nats';
+import { messageOf } from '@turnout/protocol';
+import { type JetStreamClient, nanos, type NatsError, type ObjectStore } from 'nats';
 import { createReadStream, createWriteStream } from 'node:fs';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
@@ -18,9 +19,7 @@ export class JobStore {
   /** Creates whatever is missing. Opening again is how a deleted bucket or a wiped server is recovered from. */
   static async open(bus: NatsBus): Promise<JobStore> {
     const bucket = (name: string): Promise<ObjectStore> =>
-      bus.connection
-        .jetstream()
-        .views.os(`${bus.prefix}_replay_${name}`, { ttl: nanos(RETENTION_MS), replicas: bus.replicas });
+      objectClient(bus).views.os(`${bus.prefix}_replay_${name}`, { ttl: nanos(RETENTION_MS), replicas: bus.replicas });
     const queue = new WorkQueue(bus);
     const [traces, results] = await Promise.all([bucket('traces'), bucket('results'), queue.create()]);
     return new JobStore(queue, traces, results);
@@ -36,7 +35,14 @@ export class JobStore {
   async upload({ sha256, location }: JobFile): Promise<void> {
     const stored = await this.traces.info(sha256);
     if (stored && !stored.deleted && Date.now() - Date.parse(stored.mtime) < RETENTION_MS / 2) return;
-    await this.traces.put({ name: sha256 }, Readable.toWeb(createReadStream(location)), { timeout: CHUNK_TIMEOUT_MS });
+    try {
+      await this.traces.put({ name: sha256 }, Readable.toWeb(createReadStream(location)), {
+        timeout: CHUNK_TIMEOUT_MS,
+      });
+    } catch (error) {
+      const cause = (error as NatsError).api_error?.description ?? messageOf(error);
+      throw new Error(`cannot store ${location} in NATS: ${cause}`, { cause: error });
+    }
   }
 
   /** The SHA-256 that the store recorded for a trace, if it has the trace. */
@@ -79,4 +85,16 @@ async function read(bucket: ObjectStore, name: string): Promise<Readable | undef
   const content = Readable.fromWeb(object.data, { signal });
   object.error.catch((error: Error) => content.destroy(error));
   return content;
+}
+
+/** nats.js awaits an object's chunks only after sending the last, so a full store would crash the process before that. */
+function objectClient(bus: NatsBus): JetStreamClient {
+  const client = bus.connection.jetstream();
+  const publish = client.publish.bind(client);
+  client.publish = (...message) => {
+    const stored = publish(...message);
+    stored.catch(() => undefined);
+    return stored;
+  };
+  return client;
 }
