@@ -38,7 +38,7 @@ function capacityTable(sweep: Sweep): Table {
     head: [...names, 'Fewest workers', 'Sessions per worker'],
     rows,
     firstNumberColumn: names.length,
-    note: 'Sessions per worker: the most plays in progress at once, divided by that number of workers.',
+    note: 'Sessions per worker: the most plays in progress at once, per worker, in any run that meets the SLA.',
   };
 }
 

@@ -40,7 +40,11 @@ export async function convert(paths: string[], flags: ConvertFlags): Promise<voi
 
 export async function synth({ output, ...options }: SynthFlags): Promise<void> {
   const lines = traces.synthesizeLines(options);
-  await (output === undefined ? pipeline(lines, process.stdout) : writeWhole(output, lines));
+  if (output !== undefined) return writeWhole(output, lines);
+  await pipeline(lines, process.stdout).catch((error: NodeJS.ErrnoException) => {
+    // A reader such as `head` has had enough.
+    if (error.code !== 'EPIPE') throw error;
+  });
 }
 
 function summaryTable(summary: traces.TraceSummary): string {

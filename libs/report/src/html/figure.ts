@@ -46,7 +46,10 @@ export function colored<T extends object>(series: readonly T[]): T[] {
 
 export function axes(x: Axis, y: Axis): object {
   const scale = ({ title, ...rest }: Axis): object => {
-    const ticks = rest.type === 'category' ? { autoSkip: false } : { maxTicksLimit: 8, maxRotation: 0 };
+    const ticks =
+      rest.type === 'category'
+        ? { autoSkip: false }
+        : { maxTicksLimit: rest.type === 'logarithmic' ? 6 : 8, maxRotation: 0 };
     return { type: 'linear', ...rest, ticks, title: { display: title !== '', text: title } };
   };
   return { x: scale(x), y: scale(y) };

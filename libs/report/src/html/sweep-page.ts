@@ -12,7 +12,7 @@ interface Measure {
 }
 
 const PERCENT: Axis = { title: '%', min: 0, max: 100 };
-const LATENCY: Axis = { title: 'ms, logarithmic', type: 'logarithmic' };
+const LATENCY: Axis = { title: 'ms' };
 const MEASURES: readonly Measure[] = [
   {
     title: 'Requests within the SLA',
