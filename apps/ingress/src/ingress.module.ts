@@ -1,6 +1,7 @@
 import type { ModuleMetadata } from '@nestjs/common';
 import { FleetTables } from '@turnout/service';
 import { ADMISSION_PROVIDERS } from './admission/providers';
+import { Continuations } from './continuation/continuations';
 import { Prefills } from './disaggregation/prefills';
 import { Adapters } from './fleet/adapters';
 import { Fleet } from './fleet/fleet';
@@ -46,6 +47,7 @@ export const INGRESS_MODULE: ModuleMetadata = {
     BodyReader,
     CallBuilder,
     CallerKeys,
+    Continuations,
     Dispatcher,
     Fallbacks,
     Fleet,

@@ -1,5 +1,8 @@
 export * from './apis';
 export { BLOCK_BYTES } from './block-hasher';
+export type { Seam } from './continuation/answer';
+export * from './continuation/request';
+export * from './continuation/transcript';
 export * from './errors';
 export * from './json/document';
 export { JsonError } from './json/scan';

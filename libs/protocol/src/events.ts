@@ -14,6 +14,7 @@ export const requestEventSchema = z.object({
   status: z.number().int().describe('The HTTP status sent, or 499 when the client left before one was'),
   error_code: z.string().nullable(),
   attempts: z.number().int(),
+  continuations: z.number().int().describe('How often the stream broke and was carried on'),
   provider: z.enum(PROVIDERS).optional().describe('Present when the worker is a provider'),
   fallback_from: z.string().optional().describe('The model asked for, when its fallback chain was followed'),
   fallback_reason: z.enum(FALLBACK_REASONS).optional(),

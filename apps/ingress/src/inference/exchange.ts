@@ -1,6 +1,7 @@
 import type { Prompt, RequestBody, Usage } from '@turnout/dialects';
 import type { FallbackReason, Provider, RequestOutcome } from '@turnout/protocol';
 import type { Span } from '@turnout/telemetry';
+import type { FleetWorker } from '../fleet/fleet-worker';
 import type { Link } from '../providers/fallbacks';
 import type { Refusal } from '../translation/refusals';
 import type { RequestHead } from './inference-request';
@@ -14,6 +15,7 @@ export class Exchange {
   provider: Provider | undefined;
   fallback: { readonly from: string; readonly reason: FallbackReason } | undefined;
   attempts = 0;
+  continuations = 0;
   queuedMs = 0;
   usage: Usage = {};
   firstTokenAtMs: number | undefined;
@@ -22,7 +24,8 @@ export class Exchange {
 
   constructor(
     readonly request: RequestHead,
-    readonly sink: ReplySink,
+    /** Wrapped while a stream is watched for a continuation. */
+    public sink: ReplySink,
     /** Replaced when the request turns out to belong to a workflow's trace. */
     public span: Span,
   ) {}
@@ -33,6 +36,8 @@ export interface Job extends Link {
   readonly body: RequestBody;
   readonly prompt: Prompt;
   readonly estimatedInputTokens: number;
+  /** Narrows the model's workers to those that can take this job. */
+  readonly eligible?: (worker: FleetWorker) => boolean;
 }
 
 export interface Ending {

@@ -2,11 +2,11 @@ import { Injectable } from '@nestjs/common';
 import { hashPrompt, RequestBody } from '@turnout/dialects';
 import { GatewayError } from '@turnout/protocol';
 import { ServiceContext } from '@turnout/service';
+import { Continuations } from '../continuation/continuations';
 import { toGatewayError } from '../http/error.filter';
 import { Fallbacks, type Link } from '../providers/fallbacks';
 import { sendRefusal } from '../translation/refusals';
 import { Workflows } from '../workflows/workflows';
-import { Dispatcher } from './dispatcher';
 import { type Ending, Exchange, type Job } from './exchange';
 import type { InferenceRequest, RequestHead } from './inference-request';
 import { type ReplySink, sendError } from './reply-sink';
@@ -20,7 +20,7 @@ export class Gateway {
     private readonly context: ServiceContext,
     private readonly fallbacks: Fallbacks,
     private readonly estimator: TokenEstimator,
-    private readonly dispatcher: Dispatcher,
+    private readonly continuations: Continuations,
     private readonly reporter: RequestReporter,
     private readonly workflows: Workflows,
   ) {}
@@ -54,7 +54,7 @@ export class Gateway {
 
   private async serveModel(exchange: Exchange, body: RequestBody, link: Link): Promise<Ending> {
     const job = this.prepare(exchange, body, link);
-    const ending = await this.dispatcher.dispatch(exchange, job);
+    const ending = await this.continuations.dispatch(exchange, job);
     this.estimator.learn(job, exchange.usage);
     return ending;
   }

@@ -55,6 +55,7 @@ export class RequestReporter {
       status: exchange.status ?? CLIENT_LEFT_STATUS,
       error_code: errorCode ?? null,
       attempts: exchange.attempts,
+      continuations: exchange.continuations,
       provider: exchange.provider,
       fallback_from: exchange.fallback?.from,
       fallback_reason: exchange.fallback?.reason,

@@ -103,6 +103,7 @@ export class WorkerPicker {
     const unconstrained =
       !group.hasProviders &&
       !avoidsSome &&
+      !this.job.eligible &&
       this.failedIds.length === 0 &&
       this.overflowedTokens === 0 &&
       this.pinnedId === undefined;
@@ -127,6 +128,7 @@ export class WorkerPicker {
 
   private isPossible(worker: FleetWorker): boolean {
     if (this.job.ownEnginesOnly && worker.provider) return false;
+    if (this.job.eligible?.(worker) === false) return false;
     if (this.pinnedId !== undefined && worker.id !== this.pinnedId) return false;
     return this.overflowedTokens === 0 || worker.contextTokens(this.job.model) > this.overflowedTokens;
   }

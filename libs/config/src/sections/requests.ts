@@ -32,5 +32,12 @@ export const requestsShape = {
     .default(1800)
     .describe("Time until the first byte of an engine's reply, which covers its queue and prefill"),
   idle_timeout_secs: seconds.default(300).describe('Time that a started reply may stand still, at engine or client'),
+  max_stream_continuations: z
+    .number()
+    .int()
+    .min(0)
+    .max(100)
+    .default(3)
+    .describe('Times that a broken stream is carried on at another worker; 0 switches it off'),
   upstream_pool_idle_timeout_secs: seconds.default(3).describe('Time an unused engine connection is kept'),
 };

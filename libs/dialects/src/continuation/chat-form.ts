@@ -1,0 +1,74 @@
+import type { Answer, Seam, StreamEvent, StreamForm } from './answer';
+
+interface Choice {
+  delta?: Record<string, unknown>;
+  text?: string;
+  finish_reason?: string | null;
+}
+
+interface ChatUsage {
+  prompt_tokens: number;
+  completion_tokens: number;
+  total_tokens: number;
+  prompt_tokens_details?: { cached_tokens?: number } | null;
+}
+
+const choicesOf = ({ choices }: StreamEvent): Choice[] => (Array.isArray(choices) ? (choices as Choice[]) : []);
+const isEmpty = (value: unknown): boolean => !value || (Array.isArray(value) && value.length === 0);
+
+/** Chat completions and plain completions. */
+export class ChatForm implements StreamForm {
+  private identity: StreamEvent | undefined;
+
+  note(event: StreamEvent, answer: Answer): void {
+    this.identity ??= { id: event.id, created: event.created };
+    for (const { delta = {}, text, finish_reason } of choicesOf(event)) {
+      const piece = delta.content ?? text;
+      if (typeof piece === 'string' && piece !== '') {
+        answer.text += piece;
+        answer.tokens++;
+      }
+      if (finish_reason) answer.finished = true;
+      for (const member in delta) {
+        if (member === 'content' || member === 'role' || isEmpty(delta[member])) continue;
+        answer.obstacle ??= /^(tool|function)_call/.test(member)
+          ? 'it is inside a tool call'
+          : 'it holds more than text';
+      }
+    }
+  }
+
+  splice(event: StreamEvent, answer: Answer, seam: Seam): StreamEvent[] {
+    const choices = choicesOf(event).flatMap((choice) => spliceChoice(choice, answer, seam));
+    if (choices.length === 0 && !event.usage) return event.choices ? [] : [event];
+    const usage = event.usage && spliceUsage(event.usage as ChatUsage, seam);
+    return [{ ...event, ...this.identity, choices, usage }];
+  }
+}
+
+function spliceChoice(choice: Choice, answer: Answer, { onlyCloses }: Seam): Choice[] {
+  if (onlyCloses) {
+    if (answer.finished || !choice.finish_reason) return [];
+    return [{ ...choice, ...(choice.delta ? { delta: {} } : { text: '' }), finish_reason: 'length' }];
+  }
+  if (!choice.delta) return [choice];
+  const delta = { ...choice.delta, role: undefined };
+  return choice.finish_reason || !Object.values(delta).every(isEmpty) ? [{ ...choice, delta }] : [];
+}
+
+/** To the engine the text so far was prompt; to the client it is answer. */
+function spliceUsage(usage: ChatUsage, { tokensBefore, onlyCloses }: Seam): ChatUsage {
+  const prompt_tokens = Math.max(0, usage.prompt_tokens - tokensBefore);
+  const completion_tokens = tokensBefore + (onlyCloses ? 0 : usage.completion_tokens);
+  const details = usage.prompt_tokens_details;
+  const prompt_tokens_details = details?.cached_tokens
+    ? { ...details, cached_tokens: Math.min(details.cached_tokens, prompt_tokens) }
+    : details;
+  return {
+    ...usage,
+    prompt_tokens,
+    completion_tokens,
+    total_tokens: prompt_tokens + completion_tokens,
+    prompt_tokens_details,
+  };
+}

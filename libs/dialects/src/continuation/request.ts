@@ -1,0 +1,74 @@
+import type { ApiName } from '../apis';
+import { type JsonEdit, ROOT } from '../json/document';
+import { RequestBody } from '../request-body';
+import { fieldOf } from '../usage';
+import type { Answer, Seam } from './answer';
+
+/** The runtimes that carry on a final assistant message. A plain completion needs nothing of its engine. */
+const CONTINUING_RUNTIMES: Partial<Record<ApiName, readonly string[] | 'any'>> = {
+  chat: ['llamacpp', 'vllm', 'sglang'],
+  messages: ['llamacpp'],
+  completions: 'any',
+};
+
+/** A grammar would start over in the middle of the text. These are the names that OpenAI and the engines give one. */
+const CONSTRAINTS = [
+  ...['grammar', 'json_schema', 'regex', 'ebnf', 'structured_outputs', 'output_format', 'structural_tag'],
+  ...['guided_json', 'guided_regex', 'guided_choice', 'guided_grammar'],
+];
+const TOKEN_BUDGETS = ['max_tokens', 'max_completion_tokens', 'n_predict'];
+
+export const isContinuable = (api: ApiName): boolean => api in CONTINUING_RUNTIMES;
+
+export function canContinue(api: ApiName, runtime: string | null | undefined): boolean {
+  const runtimes = CONTINUING_RUNTIMES[api];
+  return runtimes === 'any' || (runtimes?.includes(runtime ?? '') ?? false);
+}
+
+/** Why an answer to this request cannot be carried on from its text, if so. */
+export function obstacleToContinuing(body: RequestBody, answer: Answer): string | undefined {
+  const { json, api } = body;
+  const field = (name: string): unknown => json.value(json.member(ROOT, name));
+  if (Number(field('n')) > 1 || Number(field('best_of')) > 1) return 'it has several choices';
+  if (answer.obstacle) return answer.obstacle;
+  // Chat templates strip or rewrite such blocks.
+  if (answer.text.includes('<think>')) return 'it holds reasoning';
+  const [format, toolChoice] = [fieldOf(field('response_format'), 'type'), field('tool_choice')];
+  const forcesTool =
+    toolChoice != null && !['auto', 'none'].includes((fieldOf(toolChoice, 'type') ?? toolChoice) as string);
+  const constrained = (format ?? 'text') !== 'text' || fieldOf(field('output_config'), 'format') != null;
+  if (constrained || forcesTool || CONSTRAINTS.some((name) => field(name) != null)) return 'its output is constrained';
+  if (field('echo')) return 'it echoes its prompt';
+  if (api.name === 'completions') {
+    if (json.kind(json.member(ROOT, 'prompt')) !== 'string') return 'its prompt is not one string';
+    // Engines differ in the cap that they then apply, so the rest cannot be sized.
+    return body.maxOutputTokens === undefined ? 'it names no max_tokens' : undefined;
+  }
+  const messages = json.member(ROOT, 'messages');
+  const last = messages === undefined || json.kind(messages) !== 'array' ? undefined : json.items(messages).at(-1);
+  if (last === undefined) return 'it has no messages';
+  return json.string(json.member(last, 'role')) === 'assistant' ? 'it began from a prefilled answer' : undefined;
+}
+
+/** The request for the rest of an answer. Only for a request and answer with no obstacle. */
+export function continuationOf(body: RequestBody, answer: Answer): { body: RequestBody; seam: Seam } {
+  const { json, api } = body;
+  const onlyCloses = answer.finished || answer.tokens >= (body.maxOutputTokens ?? Infinity);
+  const members: Record<string, string> = onlyCloses ? { max_tokens: '1' } : {};
+  for (const name of [...TOKEN_BUDGETS, 'min_tokens']) {
+    const budget = json.number(json.member(ROOT, name));
+    if (budget === undefined || budget < 0) continue;
+    const least = name === 'min_tokens' ? 0 : 1;
+    members[name] = String(onlyCloses ? least : Math.max(least, budget - answer.tokens));
+  }
+  const edits: JsonEdit[] = [];
+  if (answer.text !== '') {
+    const isText = api.name === 'completions';
+    const closeAt = json.end(json.member(ROOT, isText ? 'prompt' : 'messages') ?? ROOT) - 1;
+    const message = `,${JSON.stringify({ role: 'assistant', content: answer.text })}`;
+    edits.push({ start: closeAt, end: closeAt, text: isText ? JSON.stringify(answer.text).slice(1, -1) : message });
+    if (api.name === 'chat') Object.assign(members, { continue_final_message: 'true', add_generation_prompt: 'false' });
+  }
+  const bytes = Buffer.concat(json.edited([...edits, ...json.setMembers(ROOT, members)]));
+  return { body: new RequestBody(api, bytes), seam: { tokensBefore: answer.tokens, onlyCloses } };
+}
