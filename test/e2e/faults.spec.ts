@@ -123,7 +123,8 @@ describe('streams', () => {
     const body = { error: { message: 'maximum context length exceeded', code: 400 } };
     script(({ response }) => startEvents(response).end(`: ping\n\n${sseEvent(body)}`));
     const response = await ingress.chat({ stream: true });
-    expect([response.status, await response.json(), received().length]).toEqual([400, body, 1]);
+    expect([response.status, received().length]).toEqual([400, 1]);
+    expect((await response.json()).error).toEqual({ ...body.error, code: 'context_length_exceeded' });
   });
 });
 
