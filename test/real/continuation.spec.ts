@@ -13,13 +13,15 @@ import OpenAI from 'openai';
 const KILLS = 20;
 const TEST_TIMEOUT_MS = 600_000;
 // Long enough that the engine is still generating when the kill lands.
-const REQUEST = { model: 'tiny', max_tokens: 1000, temperature: 0, stream: true };
+const REQUEST = { model: 'tiny', max_tokens: 1500, temperature: 0, stream: true };
 const messages = [{ role: 'user', content: 'Tell a long story.' }];
 const sandbox = useSandbox('suite');
 let engines, gateway, adapters, events;
 
 beforeAll(async () => {
-  engines = await Promise.all([0, 1].map(() => startLlama(sandbox, { slots: 1, slotTokens: 2048 })));
+  // With its default half-precision attention, llama-server's own prefill and decode can round a near tie differently.
+  const args = () => ['-fa', 'off', '-ctk', 'f32', '-ctv', 'f32'];
+  engines = await Promise.all([0, 1].map(() => startLlama(sandbox, { slots: 1, slotTokens: 2048, args })));
   const flags = ['--worker-urls', ...engines.map(({ url }) => url), '--health-check-interval-secs', 0.2];
   gateway = await startSplitGateway(sandbox, flags);
   adapters = [gateway.adapter, await startService(sandbox, 'engine-adapter', gateway.args)];
