@@ -47,12 +47,16 @@ export async function inParallel<T>(count: number, width: number, call: (index: 
   return results;
 }
 
-export const PROMPT_TOKENS = 10;
+/** No more than the gateway's estimate, so that a request of N tokens never runs into debt. */
+export const PROMPT_TOKENS = 1;
+/** More than the gateway's estimate, as a provider's count is for a short prompt. */
+const METERED_PROMPT_TOKENS = 20;
 
 /** Answers with all the output that the request allows. */
-export function answerInFull({ body, response }: EngineRequest): void {
+export function answerInFull({ body, response }: EngineRequest, prompt_tokens = PROMPT_TOKENS): void {
   const choices = [{ index: 0, message: { role: 'assistant', content: 'Hello' }, finish_reason: 'length' }];
-  replyJson(response, 200, { choices, usage: { prompt_tokens: PROMPT_TOKENS, completion_tokens: body.max_tokens } });
+  const usage = { prompt_tokens, completion_tokens: body.max_tokens, prompt_tokens_details: { cached_tokens: 0 } };
+  replyJson(response, 200, { choices, usage });
 }
 
 /** A provider's tokens-per-minute limit, as OpenAI keeps it: charged on arrival, and told in headers. */
@@ -63,14 +67,14 @@ export function meteredUpstream(tokensPerMinute: number, { startsUsed = 0 } = {}
   function onPost(call: EngineRequest): void {
     const nowMs = performance.now();
     [used, atMs] = [Math.max(0, used - (nowMs - (atMs ?? nowMs)) * perMs), nowMs];
-    const tokens = PROMPT_TOKENS + call.body.max_tokens;
+    const tokens = METERED_PROMPT_TOKENS + call.body.max_tokens;
     const waitMs = Math.ceil((used + tokens - tokensPerMinute) / perMs);
     upstream.calls++;
     if (waitMs <= 0) used += tokens;
     call.response.setHeader('x-ratelimit-limit-tokens', tokensPerMinute);
     call.response.setHeader('x-ratelimit-remaining-tokens', Math.floor(tokensPerMinute - used));
     call.response.setHeader('x-ratelimit-reset-tokens', `${(used / perMs / 1000).toFixed(3)}s`);
-    if (waitMs <= 0) return answerInFull(call);
+    if (waitMs <= 0) return answerInFull(call, METERED_PROMPT_TOKENS);
     upstream.refusals++;
     call.response.setHeader('retry-after-ms', waitMs);
     replyJson(call.response, 429, { error: { message: 'Rate limit reached', code: 'rate_limit_exceeded' } });

@@ -205,6 +205,33 @@ describe('workers', () => {
     expect(admission.concerns(undefined)).toBe(false);
   });
 
+  it('are paced until their first reply, if they are expected to have limits', async () => {
+    const { send, admission } = gateway({});
+    admission.throttles.expectLimits('w1');
+    await pass(60_000);
+    const requests = [send(), send(), send()];
+    expect(await states(requests, 100)).toEqual(['admitted', 'waiting', 'waiting']);
+    admission.throttles.stopExpecting('w1');
+    expect(await states(requests, 25)).toEqual(['admitted', 'admitted', 'admitted']);
+  });
+
+  it('turn a request that has a fallback away during a pause', async () => {
+    const { send, admission } = gateway({});
+    admission.throttles.record('w1', 'm', { pause_ms: 500 });
+    expect((await send({ hasFallback: true }).done).error.holdsForAnyModel).toBe(false);
+  });
+
+  it('hold a waiting request to what an upstream says in the meantime', async () => {
+    const { send, admission } = gateway({ limits: [{ per: 'worker', max_concurrent: 1 }] });
+    const [running, waiting] = [await send().done, send()];
+    await pass();
+    admission.throttles.record('w1', 'm', { tokens: { limit: 1000, used: 950, refill_per_ms: 0.1 } });
+    running.finish();
+    expect(await states([waiting], 500)).toEqual(['waiting']);
+    admission.throttles.record('w1', 'm', { pause_ms: 2000 });
+    expect([await states([waiting], 1999), await states([waiting], 1)]).toEqual([['waiting'], ['admitted']]);
+  });
+
   it('pass on a pause that is longer than the queue allows', async () => {
     const { send, admission } = gateway({});
     admission.throttles.record('w1', 'm', { pause_ms: 45_000 });

@@ -47,7 +47,7 @@ export class Reservation {
   }
 
   /** Takes the budgets one after another, queueing for each that is taken. */
-  async waitForEach(sources: readonly BudgetSource[], wait: Wait): Promise<void> {
+  async waitForEach(sources: Iterable<BudgetSource>, wait: Wait): Promise<void> {
     for (const source of sources) {
       const standing = await this.tryAll([source], wait.demand);
       if (standing) this.keep(await this.environment.room.join(source, standing, wait));

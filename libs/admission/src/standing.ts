@@ -24,6 +24,10 @@ export class Refusal extends GatewayError {
   ) {
     super(code, message, options);
   }
+
+  get holdsForAnyModel(): boolean {
+    return !['model', 'worker', 'upstream'].includes(this.standing.budget.scope);
+  }
 }
 
 function msUntilRoom(bucket: Bucket | undefined, wantedUse: number): number {

@@ -21,6 +21,8 @@ export interface Call extends Applicant {
   readonly inputTokens: number;
   /** Over all choices. Undefined if the client set no cap, and 0 for a route that generates nothing. */
   readonly maxOutputTokens?: number;
+  /** Another model can take the request, so it does not wait out an upstream's pause. */
+  readonly hasFallback?: boolean;
 }
 
 export interface Candidate {
@@ -147,7 +149,7 @@ export class Ticket {
     const { ownSources, environment } = this;
     const tooLarge = firstNeverFitting(ownSources, wait.demand);
     if (tooLarge) throw tooLarge;
-    const workerSources = this.sourcesFor(worker);
+    const workerSources = [...this.sourcesFor(worker)];
     const tooLargeThere = firstNeverFitting(workerSources, wait.demand);
     if (tooLargeThere) return { waitMs: Infinity, error: tooLargeThere };
 
@@ -196,11 +198,12 @@ export class Ticket {
     this.ownSources = [];
   }
 
-  private sourcesFor(worker: WorkerName): BudgetSource[] {
+  /** Lazily, since an upstream may impose a budget while the request waits for the one before. */
+  private *sourcesFor(worker: WorkerName): Iterable<BudgetSource> {
     const { environment } = this;
     const configured: BudgetSource = () => environment.rules().worker(worker);
-    const imposed = environment.throttles.any ? environment.throttles.sourcesFor(worker, this.call.model) : [];
-    return isLimited(configured().limits) ? [configured, ...imposed] : imposed;
+    if (isLimited(configured().limits)) yield configured;
+    if (environment.throttles.any) yield* environment.throttles.sourcesFor(worker, this.call);
   }
 
   private demandAt({ expectedCachedTokens }: Candidate): Demand {

@@ -1,13 +1,13 @@
 import { answerChat, configFile, eventually, replyJson, startScriptedEngine } from '@turnout/test-support';
 import { startService, startSplitGateway, useSandbox } from '@turnout/test-support';
 import OpenAI from 'openai';
-import { meteredUpstream, PROMPT_TOKENS } from '../../support/limited-fleet';
+import { meteredUpstream } from '../../support/limited-fleet';
 
 const sandbox = useSandbox();
 
-async function serve(settings = {}) {
+async function serve(settings = {}, worker = {}) {
   const engine = await startScriptedEngine(sandbox);
-  const file = configFile(sandbox, { workers: [{ url: engine.url }], ...settings });
+  const file = configFile(sandbox, { workers: [{ url: engine.url, ...worker }], ...settings });
   return { engine, gateway: await (await startService(sandbox, 'serve', ['--config', file])).ready() };
 }
 
@@ -18,7 +18,7 @@ describe('a burst from the SDK at an upstream with a tokens-per-minute limit', (
     const client = new OpenAI({ baseURL: `${gateway.url}/v1`, apiKey: 'none' });
     const body = {
       model: 'm',
-      max_tokens: tokens - PROMPT_TOKENS,
+      max_tokens: tokens,
       messages: [{ role: 'user' as const, content: 'Hi' }],
     };
     await Promise.all(Array.from({ length: count }, () => client.chat.completions.create(body)));
@@ -33,13 +33,12 @@ describe('a burst from the SDK at an upstream with a tokens-per-minute limit', (
     expect(upstream.refusals / upstream.calls).toBeLessThan(0.05);
   });
 
-  it("does so from the upstream's headers alone, even when others have used most of the limit", async () => {
-    const { engine, gateway } = await serve();
+  it("does so from a provider's headers alone, from a cold start, when others have used most of the limit", async () => {
+    const { engine, gateway } = await serve({}, { provider: 'openai', api_key: 'k', models: ['m'] });
     const upstream = meteredUpstream(LIMIT, { startsUsed: 0.98 * LIMIT });
     engine.onPost = upstream.onPost;
-    await burst(gateway, 1, 300);
     await burst(gateway, 80, 300);
-    expect(upstream.calls - upstream.refusals).toBe(81);
+    expect(upstream.calls - upstream.refusals).toBe(80);
     expect(upstream.refusals / upstream.calls).toBeLessThan(0.05);
   });
 });

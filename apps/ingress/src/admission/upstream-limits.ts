@@ -1,8 +1,8 @@
 import { Injectable, type OnModuleDestroy } from '@nestjs/common';
 import { Admission, isQuotaSpent, isThrottled, readSignal, upstreamSignalSchema } from '@turnout/admission';
 import { decodeMessage, encodeMessage, type Unsubscribe } from '@turnout/bus';
-import { type EngineReplyHead, SUBJECTS } from '@turnout/protocol';
-import { ServiceContext } from '@turnout/service';
+import { type EngineReplyHead, providerOf, SUBJECTS } from '@turnout/protocol';
+import { FleetTables, ServiceContext } from '@turnout/service';
 import type { Metrics } from '@turnout/telemetry';
 import { z } from 'zod';
 import type { AttemptResult } from '../inference/attempt';
@@ -31,7 +31,13 @@ export class UpstreamLimits implements OnModuleDestroy {
   constructor(
     private readonly context: ServiceContext,
     private readonly admission: Admission,
+    { registry }: FleetTables,
   ) {
+    registry.onChange((id) => {
+      const record = registry.rows.get(id);
+      if (record?.status === 'ready' && !record.byok && providerOf(record)) admission.throttles.expectLimits(id);
+      else admission.throttles.stopExpecting(id);
+    });
     this.refusals = context.metrics.counter('upstream_throttles_total', '429s and 529s from workers', ['model']);
     this.unsubscribe = context.bus.subscribe(SUBJECTS.upstreamLimits, ({ data }) => {
       const notice = noticeSchema.safeParse(decodeMessage(data)).data;
@@ -42,6 +48,7 @@ export class UpstreamLimits implements OnModuleDestroy {
 
   /** Takes a reply's head as it arrives, since its counts are stale by the end of a stream. */
   sawHead(workerId: string, model: string, head: EngineReplyHead): void {
+    this.admission.throttles.stopExpecting(workerId);
     if (!isThrottled(head.status)) this.learn(workerId, model, head, '');
   }
 

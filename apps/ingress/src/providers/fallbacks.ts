@@ -1,4 +1,5 @@
 import { Injectable } from '@nestjs/common';
+import { Refusal } from '@turnout/admission';
 import { isContextOverflow } from '@turnout/dialects';
 import { type ErrorCode, type FallbackReason, GatewayError } from '@turnout/protocol';
 import { ServiceContext } from '@turnout/service';
@@ -115,6 +116,7 @@ function settle(result: Result): Ending {
 function reasonOf(result: Result, link: Link): FallbackReason | undefined {
   if ('error' in result) {
     if (!(result.error instanceof GatewayError)) return undefined;
+    if (result.error instanceof Refusal && result.error.holdsForAnyModel) return undefined;
     // The request was fine for the model it named, so it is not to blame if a fallback cannot take it.
     if (link.isFallback && result.error.status === 400) return 'failure';
     return result.error.options.overloaded ? 'overload' : REASONS[result.error.code];

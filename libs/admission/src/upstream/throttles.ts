@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import type { Budget } from '../budget';
 import type { BudgetSource } from '../claims';
 import type { Rules, WorkerName } from '../rules';
 import { type Bucket, type Limits, MINUTE_MS } from '../stores/store';
@@ -33,6 +34,8 @@ function bucketOf(meter: Meter | undefined, ageMs: number): Bucket | undefined {
 /** What upstreams have said about their limits, as budgets: a pause for a worker, and meters for each of its models. */
 export class Throttles {
   private readonly pausedUntilMs = new Map<string, number>();
+  /** Workers that have limits but have not told them yet, each with the time of its first call. */
+  private readonly unheard = new Map<string, number | undefined>();
   private readonly meters = new LRUCache<string, Metered>({ max: REMEMBERED_UPSTREAMS });
 
   constructor(
@@ -45,7 +48,17 @@ export class Throttles {
       if (this.nowMs() - untilMs < RESUME_MS) return true;
       this.pausedUntilMs.delete(workerId);
     }
-    return this.meters.size > 0;
+    return this.meters.size > 0 || this.unheard.size > 0;
+  }
+
+  /** Paces a worker's first calls as after a pause, so that a burst does not land before its limits are known. */
+  expectLimits(workerId: string): void {
+    this.unheard.set(workerId, undefined);
+  }
+
+  /** The worker has replied, or is gone. */
+  stopExpecting(workerId: string): void {
+    this.unheard.delete(workerId);
   }
 
   /** Returns whether other replicas should hear of it. */
@@ -65,18 +78,22 @@ export class Throttles {
   }
 
   /** The pause comes first, so that no tokens are reserved while it lasts. */
-  sourcesFor(worker: WorkerName, model: string): BudgetSource[] {
-    const sources: BudgetSource[] = [];
-    if (this.pace(worker.id).requests) sources.push(() => this.rules().upstream(worker, [], this.pace(worker.id)));
-    if (this.metered(worker.id, model)) sources.push(() => this.meteredBudget(worker, model));
-    return sources;
+  *sourcesFor(worker: WorkerName, call: { model: string; hasFallback?: boolean }): Iterable<BudgetSource> {
+    if (this.unheard.has(worker.id)) this.unheard.set(worker.id, this.unheard.get(worker.id) ?? this.nowMs());
+    if (this.pace(worker.id).requests) yield () => this.pacedBudget(worker, call.hasFallback);
+    if (this.metered(worker.id, call.model)) yield () => this.meteredBudget(worker, call.model);
   }
 
   private pace(workerId: string): Limits {
-    const sinceMs = this.nowMs() - (this.pausedUntilMs.get(workerId) ?? -Infinity);
+    const sinceMs = this.nowMs() - (this.pausedUntilMs.get(workerId) ?? this.unheard.get(workerId) ?? -Infinity);
     if (sinceMs >= RESUME_MS) return {};
     const refillPerMs = (RESUME_PER_SECOND * 2 ** (Math.max(0, sinceMs) / 1000)) / 1000;
     return { pausedMs: Math.max(0, -sinceMs), requests: { capacity: 1, refillPerMs } };
+  }
+
+  private pacedBudget(worker: WorkerName, hasFallback = false): Budget {
+    const budget = this.rules().upstream(worker, [], this.pace(worker.id));
+    return hasFallback && budget.limits.pausedMs ? { ...budget, queueSize: 0 } : budget;
   }
 
   private metered(workerId: string, model: string): Metered | undefined {
@@ -87,10 +104,15 @@ export class Throttles {
     return undefined;
   }
 
-  private meteredBudget(worker: WorkerName, model: string): ReturnType<BudgetSource> {
+  private meteredBudget(worker: WorkerName, model: string): Budget {
     const { signal = {}, atMs = 0 } = this.metered(worker.id, model) ?? {};
     const ageMs = this.nowMs() - atMs;
-    const limits = { tokens: bucketOf(signal.tokens, ageMs), requests: bucketOf(signal.requests, ageMs) };
+    // A pause also holds those who were already waiting here.
+    const limits = {
+      pausedMs: this.pace(worker.id).pausedMs || undefined,
+      tokens: bucketOf(signal.tokens, ageMs),
+      requests: bucketOf(signal.requests, ageMs),
+    };
     const budget = this.rules().upstream(worker, [model], limits);
     return { ...budget, cachedWeight: signal.input_only ? 0 : 1, countsOutput: !signal.input_only };
   }
