@@ -1,11 +1,10 @@
 import { Injectable } from '@nestjs/common';
 import { configuredWorkers } from '@turnout/config';
-import { workerIdOf } from '@turnout/protocol';
+import { CONFIG_SOURCE, workerIdOf } from '@turnout/protocol';
 import { ServiceContext } from '@turnout/service';
+import { Removals } from './api/removals';
 import { Leadership } from './leadership';
 import { WorkerRegistry, type WorkerSpec } from './worker-registry';
-
-const SOURCE = 'config';
 
 /** Makes the registry agree with `workers` and `--worker-urls`, and leaves workers from other sources alone. */
 @Injectable()
@@ -16,6 +15,7 @@ export class ConfiguredWorkers {
     context: ServiceContext,
     private readonly registry: WorkerRegistry,
     private readonly leadership: Leadership,
+    private readonly removals: Removals,
   ) {
     this.specs = context.config.derive((config) => {
       // A sidecar announces these itself.
@@ -23,7 +23,7 @@ export class ConfiguredWorkers {
       // Field by field, so that a worker's key never reaches the bus.
       const specs = configuredWorkers(config).map((worker) => ({
         url: worker.url,
-        source: SOURCE,
+        source: CONFIG_SOURCE,
         models: worker.models,
         context_tokens: worker.context_tokens,
         worker_type: worker.worker_type,
@@ -46,10 +46,14 @@ export class ConfiguredWorkers {
     // During a rolling update replicas hold different lists. Only the leader's counts, so they do not fight.
     if (!this.leadership.leads()) return;
     const specs = this.specs();
-    for (const spec of specs.values()) await this.registry.ensure(spec);
+    for (const [id, spec] of specs) {
+      const isListed = (this.registry.workers.get(id)?.status ?? 'draining') !== 'draining';
+      if (isListed || !(await this.removals.holds(id))) await this.registry.ensure(spec);
+    }
+    await this.removals.keepOnly(specs);
     for (const id of this.registry.workers.keys()) {
       if (specs.has(id)) continue;
-      await this.registry.setStatus(id, ({ source, status }) => (source === SOURCE ? 'draining' : status));
+      await this.registry.setStatus(id, ({ source, status }) => (source === CONFIG_SOURCE ? 'draining' : status));
     }
   }
 }

@@ -1,5 +1,10 @@
 import { FleetTables, startBusApplication, type StartService } from '@turnout/service';
+import { ApiWorkers } from './api/api-workers';
+import { Removals } from './api/removals';
+import { WorkerKeys } from './api/worker-keys';
+import { WorkersController } from './api/workers.controller';
 import { ConfiguredWorkers } from './configured-workers';
+import { Drains } from './drains';
 import { EventStream } from './event-stream';
 import { KubernetesWorkers } from './kubernetes/kubernetes-workers';
 import { Leadership } from './leadership';
@@ -10,6 +15,7 @@ import { WorkerRegistry } from './worker-registry';
 
 export const startDiscovery: StartService = async (context) => {
   const app = await startBusApplication(context, {
+    controllers: [WorkersController],
     providers: [
       FleetTables,
       WorkerRegistry,
@@ -18,6 +24,10 @@ export const startDiscovery: StartService = async (context) => {
       SidecarWorkers,
       KubernetesWorkers,
       NodeEvents,
+      ApiWorkers,
+      Removals,
+      WorkerKeys,
+      Drains,
       Reconciler,
       EventStream,
     ],

@@ -1,7 +1,8 @@
 import { Injectable, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
-import { messageOf } from '@turnout/protocol';
+import { healthSettingsOf, messageOf } from '@turnout/protocol';
 import { FleetTables, ServiceContext } from '@turnout/service';
 import { ConfiguredWorkers } from './configured-workers';
+import { Drains } from './drains';
 import { KubernetesWorkers } from './kubernetes/kubernetes-workers';
 import { nextStatus } from './lifecycle';
 import { SidecarWorkers } from './sidecar-workers';
@@ -26,6 +27,7 @@ export class Reconciler implements OnModuleInit, OnModuleDestroy {
     private readonly configured: ConfiguredWorkers,
     private readonly sidecars: SidecarWorkers,
     private readonly pods: KubernetesWorkers,
+    private readonly drains: Drains,
   ) {}
 
   onModuleInit(): void {
@@ -68,17 +70,17 @@ export class Reconciler implements OnModuleInit, OnModuleDestroy {
   private async pass(): Promise<void> {
     for (const source of [this.configured, this.sidecars, this.pods]) await source.reconcile();
     const config = this.context.config.current;
-    const { snapshots } = this.tables;
-    for (const { id, status, status_since_ms } of [...this.registry.workers.values()]) {
+    const { snapshots, lora } = this.tables;
+    for (const { id, status } of [...this.registry.workers.values()]) {
       const health = snapshots.rows.get(id)?.health;
-      if (status === 'draining' && Date.now() - status_since_ms >= config.drain_settle_secs * 1000) {
-        await this.registry.removeDrained(id);
-      } else if (health) {
-        await this.registry.setStatus(id, (record) => nextStatus(record.status, health, config));
-      }
+      if (!health || status === 'draining') continue;
+      await this.registry.setStatus(id, (record) =>
+        nextStatus(record.status, health, healthSettingsOf(config, record)),
+      );
     }
-    for (const id of [...snapshots.rows.keys()]) {
-      if (!this.registry.workers.has(id)) await snapshots.delete(id);
+    this.drains.review();
+    for (const table of [snapshots, lora]) {
+      for (const id of [...table.rows.keys()]) if (!this.registry.workers.has(id)) await table.delete(id);
     }
   }
 }

@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
-import { WORKER_EVENTS, workerIdOf, type WorkerRecord, type WorkerStatus } from '@turnout/protocol';
+import { isLeaving, WORKER_EVENTS, workerIdOf, type WorkerRecord, type WorkerStatus } from '@turnout/protocol';
 import { FleetTables, ServiceContext } from '@turnout/service';
+import { overlay } from './api/overlay';
 
 /** What a source says of a worker. An absent field is left as it is; an undefined one is cleared. */
 export type WorkerSpec = Pick<WorkerRecord, 'url' | 'source'> & Partial<WorkerRecord>;
@@ -17,13 +18,13 @@ export class WorkerRegistry {
     return this.tables.registry.rows;
   }
 
-  /** Adds the worker or updates its spec. One that was draining starts afresh. True if it is now pending anew. */
+  /** Adds the worker or updates its spec. One that was leaving starts afresh. True if it is now pending anew. */
   async ensure(spec: WorkerSpec): Promise<boolean> {
     const id = workerIdOf(spec.url, spec.sidecar);
     if (isCurrent(this.workers.get(id), spec)) return false;
     return this.change(id, (record) => {
       if (isCurrent(record, spec)) return record;
-      if (record && record.status !== 'draining') return { ...record, ...spec };
+      if (record && !isLeaving(record)) return overlay({ ...record, ...spec }, record.overrides);
       return { v: 1, id, ...spec, status: 'pending', status_since_ms: Date.now() };
     });
   }
@@ -31,20 +32,12 @@ export class WorkerRegistry {
   /** `next` is asked again with the stored record, in case the local copy is behind. */
   async setStatus(id: string, next: (record: WorkerRecord) => WorkerStatus): Promise<boolean> {
     const known = this.workers.get(id);
-    if (!known || next(known) === known.status) return false;
-    return this.change(id, (record) => {
-      if (!record) return record;
-      const status = next(record);
-      return status === record.status ? record : { ...record, status, status_since_ms: Date.now() };
-    });
-  }
-
-  async removeDrained(id: string): Promise<void> {
-    await this.change(id, (record) => (record?.status === 'draining' ? undefined : record));
+    if (!known || withNextStatus(known, next) === known) return false;
+    return this.change(id, (record) => record && withNextStatus(record, next));
   }
 
   /** True if this replica's write changed the worker's status. */
-  private async change(id: string, edit: (record?: WorkerRecord) => WorkerRecord | undefined): Promise<boolean> {
+  async change(id: string, edit: (record?: WorkerRecord) => WorkerRecord | undefined): Promise<boolean> {
     const { before, after } = (await this.tables.registry.update(id, edit)) ?? {};
     const record = after ?? before;
     if (!record || before?.status === after?.status) return false;
@@ -59,6 +52,14 @@ export class WorkerRegistry {
 }
 
 function isCurrent(record: WorkerRecord | undefined, spec: WorkerSpec): boolean {
-  if (!record || record.status === 'draining') return false;
-  return Object.entries(spec).every(([field, value]) => JSON.stringify(record[field]) === JSON.stringify(value));
+  if (!record || isLeaving(record)) return false;
+  const wanted = record.overrides ? overlay(spec, record.overrides) : spec;
+  return Object.entries(wanted).every(([field, value]) => JSON.stringify(record[field]) === JSON.stringify(value));
+}
+
+/** A held worker keeps its status, until its source wants it gone and the hold ends. */
+function withNextStatus(record: WorkerRecord, next: (record: WorkerRecord) => WorkerStatus): WorkerRecord {
+  const status = next(record.held ? { ...record, status: 'not_ready' } : record);
+  const isUnchanged = record.held ? status !== 'draining' : status === record.status;
+  return isUnchanged ? record : { ...record, status, status_since_ms: Date.now(), held: undefined };
 }

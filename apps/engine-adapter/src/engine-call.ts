@@ -21,6 +21,7 @@ export class EngineCall implements StreamListener, Dispatcher.DispatchHandler {
   private requestChunks: Buffer[] = [];
   private controller: Dispatcher.DispatchController | undefined;
   private timer: NodeJS.Timeout | undefined;
+  private engine: EngineClient | undefined;
   private replyStarted = false;
   private finished = false;
   /** An error reply from a worker with a key, held until the key can be struck from it. */
@@ -41,7 +42,7 @@ export class EngineCall implements StreamListener, Dispatcher.DispatchHandler {
   }
 
   end(): void {
-    const client = this.client();
+    const client = (this.engine = this.client());
     if (!client) return this.fail('worker_unknown', 'the adapter does not know this worker');
     const chunks = this.requestChunks.splice(0);
     const traceparent = traceparentOf(this.span);
@@ -83,6 +84,7 @@ export class EngineCall implements StreamListener, Dispatcher.DispatchHandler {
 
   onResponseData(controller: Dispatcher.DispatchController, chunk: Buffer): void {
     if (this.finished || chunk.length === 0) return;
+    if (this.engine) this.engine.replyChunks++;
     // Some engines send headers before their prefill, so only a body byte ends the wait for it.
     if (this.replyStarted) this.timer?.refresh();
     else this.expectBytesWithin(this.config.idle_timeout_secs, 'nothing more');

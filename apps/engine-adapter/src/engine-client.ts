@@ -1,5 +1,6 @@
 import type { Config } from '@turnout/config';
 import type { Provider } from '@turnout/protocol';
+import type { IncomingHttpHeaders } from 'node:http';
 import { type Dispatcher, Pool } from 'undici';
 import { joinPath, withCredentials } from './providers/addressing';
 
@@ -7,31 +8,34 @@ const MAX_METADATA_BYTES = 8 * 2 ** 20;
 
 export interface MetadataReply {
   readonly status: number;
+  readonly headers: IncomingHttpHeaders;
   readonly text: string;
 }
 
 /** One worker's connections and key. It follows no redirect, so the key goes to this origin and nowhere else. */
 export class EngineClient {
-  private readonly pool: Pool;
+  /** Pieces of replies to inference calls so far, which show that the engine is alive. */
+  replyChunks = 0;
+  /** Running and waiting, by the engine's own last count. */
+  reportedRequests = 0;
+  private pool: Pool;
+  /** Those from before a `reconnect`, while they still carry calls. */
+  private readonly formerPools = new Set<Pool>();
   private readonly basePath: string;
+  private metadataCalls = 0;
 
   constructor(
-    readonly url: string,
+    public url: string,
     readonly key: () => string | undefined,
     config: Config,
     readonly provider: () => Provider | undefined = () => undefined,
   ) {
-    const { origin } = new URL(url);
-    const idleMs = config.upstream_pool_idle_timeout_secs * 1000;
-    this.basePath = url.slice(origin.length);
-    this.pool = new Pool(origin, {
-      connectTimeout: config.connect_timeout_secs * 1000,
-      keepAliveTimeout: idleMs,
-      keepAliveMaxTimeout: idleMs,
-      // Calls keep their own timers, which tell a long prefill from a stalled reply.
-      headersTimeout: 0,
-      bodyTimeout: 0,
-    });
+    this.basePath = url.slice(new URL(url).origin.length);
+    this.pool = openPool(url, config);
+  }
+
+  get isBusy(): boolean {
+    return this.reportedRequests > 0 || this.pool.stats.size > this.metadataCalls;
   }
 
   post(
@@ -44,17 +48,12 @@ export class EngineClient {
     this.pool.dispatch({ method: 'POST', ...this.address(path, headers, key), body }, handler);
   }
 
-  async get(path: string, signal: AbortSignal): Promise<MetadataReply> {
-    const request = { method: 'GET', ...this.address(path, {}, this.key()), signal };
-    const { statusCode, body } = await this.pool.request(request);
-    const chunks: Buffer[] = [];
-    let byteCount = 0;
-    for await (const chunk of body as AsyncIterable<Buffer>) {
-      byteCount += chunk.length;
-      if (byteCount > MAX_METADATA_BYTES) throw new Error(`GET ${path} sent more than ${MAX_METADATA_BYTES} bytes`);
-      chunks.push(chunk);
-    }
-    return { status: statusCode, text: Buffer.concat(chunks).toString() };
+  get(path: string, signal: AbortSignal): Promise<MetadataReply> {
+    return this.exchange('GET', path, signal);
+  }
+
+  postJson(path: string, body: object, signal: AbortSignal): Promise<MetadataReply> {
+    return this.exchange('POST', path, signal, JSON.stringify(body));
   }
 
   async getJson(path: string, signal: AbortSignal): Promise<unknown> {
@@ -67,9 +66,42 @@ export class EngineClient {
     }
   }
 
-  /** Calls in flight run to their end. */
-  retire(): void {
-    this.pool.close(() => undefined);
+  withoutKey(text: string): string {
+    const key = this.key();
+    return key === undefined ? text : text.replaceAll(key, '[key]');
+  }
+
+  /** For new timeouts or another scheme. Calls in flight run to their end. */
+  reconnect(config: Config, url = this.url): void {
+    const former = this.pool;
+    this.formerPools.add(former);
+    former.close(() => this.formerPools.delete(former));
+    this.url = url;
+    this.pool = openPool(url, config);
+  }
+
+  /** Cuts off the calls in flight. */
+  close(): void {
+    const reason = new Error('the worker was removed');
+    for (const pool of [this.pool, ...this.formerPools]) pool.destroy(reason, () => undefined);
+  }
+
+  private async exchange(method: string, path: string, signal: AbortSignal, json?: string): Promise<MetadataReply> {
+    const address = this.address(path, json === undefined ? {} : { 'content-type': 'application/json' }, this.key());
+    this.metadataCalls++;
+    try {
+      const { statusCode, headers, body } = await this.pool.request({ method, ...address, body: json, signal });
+      const chunks: Buffer[] = [];
+      let byteCount = 0;
+      for await (const chunk of body as AsyncIterable<Buffer>) {
+        byteCount += chunk.length;
+        if (byteCount > MAX_METADATA_BYTES) throw new Error(`${method} ${path} sent over ${MAX_METADATA_BYTES} bytes`);
+        chunks.push(chunk);
+      }
+      return { status: statusCode, headers, text: Buffer.concat(chunks).toString() };
+    } finally {
+      this.metadataCalls--;
+    }
   }
 
   private address(
@@ -80,6 +112,18 @@ export class EngineClient {
     const provider = this.provider();
     return { path: joinPath(this.basePath, path, provider), headers: withCredentials(headers, key, provider) };
   }
+}
+
+function openPool(url: string, config: Config): Pool {
+  const idleMs = config.upstream_pool_idle_timeout_secs * 1000;
+  return new Pool(new URL(url).origin, {
+    connectTimeout: config.connect_timeout_secs * 1000,
+    keepAliveTimeout: idleMs,
+    keepAliveMaxTimeout: idleMs,
+    // Calls keep their own timers, which tell a long prefill from a stalled reply.
+    headersTimeout: 0,
+    bodyTimeout: 0,
+  });
 }
 
 /** A network error in a few words. */

@@ -1,8 +1,19 @@
 import { Injectable, type OnApplicationShutdown } from '@nestjs/common';
+import { Table } from '@turnout/bus';
 import { resolveKey } from '@turnout/config';
-import { type Provider, providerOf } from '@turnout/protocol';
+import {
+  BUCKETS,
+  type EngineSnapshot,
+  GatewayError,
+  type Provider,
+  providerOf,
+  type WorkerKey,
+  workerKeySchema,
+  type WorkerRecord,
+} from '@turnout/protocol';
 import { FleetTables, ServiceContext } from '@turnout/service';
 import { EngineClient } from './engine-client';
+import { httpsFormOf } from './scheme';
 import { Sidecar } from './sidecar';
 
 /** A client for each registered worker. No message on the bus can make an adapter call any other address. */
@@ -10,6 +21,8 @@ import { Sidecar } from './sidecar';
 export class EngineClients implements OnApplicationShutdown {
   private readonly clients = new Map<string, EngineClient>();
   private readonly keysByUrl: () => Map<string, string | undefined>;
+  /** Those given to the worker API. A sidecar has no business with them. */
+  private readonly apiKeys: Table<WorkerKey> | undefined;
 
   constructor(
     private readonly context: ServiceContext,
@@ -19,9 +32,17 @@ export class EngineClients implements OnApplicationShutdown {
     this.keysByUrl = context.config.derive(
       ({ workers }) => new Map(workers.map((worker) => [worker.url, resolveKey(worker, `the worker ${worker.url}`)])),
     );
-    tables.registry.onChange((id, record) => !record && this.retire(id));
+    const { bus, config, log } = context;
+    if (!config.current.sidecar) this.apiKeys = new Table(bus.keyValue(BUCKETS.workerKeys), workerKeySchema, log);
+    // A worker is removed once it is idle or out of time, so whatever still runs there is cut off.
+    tables.registry.onChange((id, record) => !record && this.close(id));
+    tables.snapshots.onChange((id) => this.followScheme(id));
     // Pools take their timeouts when they are made.
-    context.config.onChange(() => this.retireAll());
+    config.onChange((next) => this.clients.forEach((client) => client.reconnect(next)));
+  }
+
+  get synced(): boolean {
+    return this.tables.synced && this.apiKeys?.synced !== false;
   }
 
   for(workerId: string): EngineClient | undefined {
@@ -32,21 +53,36 @@ export class EngineClients implements OnApplicationShutdown {
     const { url } = worker;
     const detected = providerOf({ url });
     const provider = (): Provider | undefined => this.tables.registry.rows.get(workerId)?.provider ?? detected;
-    const client = new EngineClient(url, () => this.keysByUrl().get(url), this.context.config.current, provider);
+    const key = (): string | undefined => this.apiKeys?.rows.get(workerId)?.key ?? this.keysByUrl().get(url);
+    const client = new EngineClient(url, key, this.context.config.current, provider);
     this.clients.set(workerId, client);
+    this.followScheme(workerId);
     return client;
   }
 
+  /** For an admin route, which can act only on an engine that has told what it is. */
+  require(workerId: string): { worker: WorkerRecord; client: EngineClient; snapshot: EngineSnapshot } {
+    const [worker, snapshot] = [this.tables.registry.rows.get(workerId), this.tables.snapshots.rows.get(workerId)];
+    const client = this.for(workerId);
+    if (worker && client && snapshot?.runtime) return { worker, client, snapshot };
+    throw new GatewayError('no_available_workers', 'the worker has not answered a probe yet');
+  }
+
   onApplicationShutdown(): void {
-    this.retireAll();
+    this.apiKeys?.close();
+    for (const id of this.clients.keys()) this.close(id);
   }
 
-  private retireAll(): void {
-    for (const id of this.clients.keys()) this.retire(id);
+  /** The owner's probe finds the scheme; the other adapters learn it from the snapshot. */
+  private followScheme(workerId: string): void {
+    const [client, worker] = [this.clients.get(workerId), this.tables.registry.rows.get(workerId)];
+    const found = worker?.schemeless && this.tables.snapshots.rows.get(workerId)?.url;
+    if (!client || !found || found === client.url) return;
+    if (found === worker.url || found === httpsFormOf(worker.url)) client.reconnect(this.context.config.current, found);
   }
 
-  private retire(workerId: string): void {
-    this.clients.get(workerId)?.retire();
+  private close(workerId: string): void {
+    this.clients.get(workerId)?.close();
     this.clients.delete(workerId);
   }
 }

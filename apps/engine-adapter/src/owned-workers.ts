@@ -2,6 +2,7 @@ import { Injectable, type OnModuleDestroy, type OnModuleInit } from '@nestjs/com
 import { rankAdapters } from '@turnout/protocol';
 import { FleetTables, ServiceContext } from '@turnout/service';
 import { EngineClients } from './engine-clients';
+import { EnginePoller } from './engine-poller';
 import { WorkerMonitor } from './worker-monitor';
 
 /** Keeps a monitor running for each worker that this adapter owns. */
@@ -14,6 +15,7 @@ export class OwnedWorkers implements OnModuleInit, OnModuleDestroy {
     private readonly context: ServiceContext,
     private readonly tables: FleetTables,
     private readonly clients: EngineClients,
+    private readonly poller: EnginePoller,
   ) {}
 
   onModuleInit(): void {
@@ -43,7 +45,8 @@ export class OwnedWorkers implements OnModuleInit, OnModuleDestroy {
     const owned = worker !== undefined && rankAdapters(worker, cluster.alive('engine-adapter'))[0] === cluster.name;
     if (owned === this.monitors.has(workerId)) return;
     this.monitors.get(workerId)?.stop();
-    if (owned) this.monitors.set(workerId, new WorkerMonitor(workerId, this.context, this.tables, this.clients));
+    if (owned)
+      this.monitors.set(workerId, new WorkerMonitor(workerId, this.context, this.tables, this.clients, this.poller));
     else this.monitors.delete(workerId);
   }
 }

@@ -1,53 +1,62 @@
 import type { Config } from '@turnout/config';
-import { type EngineSnapshot, failureStreakLimits, type WorkerRecord } from '@turnout/protocol';
+import { type EngineSnapshot, failureStreakLimits, healthSettingsOf, type WorkerRecord } from '@turnout/protocol';
 import { describeNetworkError, type EngineClient } from './engine-client';
+import { checkHealth } from './health-check';
 import { listProviderModels } from './providers/list-models';
-import { describeEngine, type EngineDescription } from './runtimes/detect';
+import { describeEngine } from './runtimes/detect';
+import type { EngineDescription } from './runtimes/runtime';
+import { findScheme } from './scheme';
 
 const UNKNOWN: EngineDescription = { runtime: null, models: null, slots: null, cache_tokens: null };
+
+const timeoutMsOf = (config: Config): number => Math.ceil(config.health_check_timeout_secs * 1000);
 
 /** Probes an engine once. Whatever cannot be learnt stays as it was in `previous`. */
 export async function probeEngine(
   client: EngineClient,
   worker: WorkerRecord,
   previous: EngineSnapshot | undefined,
-  config: Config,
+  fleetConfig: Config,
 ): Promise<EngineSnapshot> {
-  const signal = AbortSignal.timeout(Math.ceil(config.health_check_timeout_secs * 1000));
+  const config = healthSettingsOf(fleetConfig, worker);
   let description = previous ?? UNKNOWN;
   let error: string | undefined;
   try {
+    if (worker.schemeless && (!previous?.url || previous.health.error !== undefined)) {
+      const url = await findScheme(worker.url, config.health_check_endpoint, timeoutMsOf(config));
+      if (url !== client.url) client.reconnect(config, url);
+    }
     const provider = client.provider();
-    description = provider
-      ? {
-          ...UNKNOWN,
-          runtime: provider,
-          models: await listProviderModels(client, provider, worker, description.models, signal),
-        }
-      : await checkEngine(client, worker, description, config, signal);
+    if (provider) {
+      const signal = AbortSignal.timeout(timeoutMsOf(config));
+      const models = await listProviderModels(client, provider, worker, description.models, signal);
+      description = { ...UNKNOWN, runtime: provider, models };
+    } else description = await checkEngine(client, worker, previous, config);
   } catch (failure) {
     error = describeNetworkError(failure);
   }
-  const passing = error === undefined;
+  const passing = error === undefined || worker.health?.disable_health_check === true;
   const streak = previous?.health.passing === passing ? previous.health.streak + 1 : 1;
   const longestStreak = passing ? config.health_success_threshold : failureStreakLimits(config).pending;
-  return { ...description, v: 1, health: { passing, streak: Math.min(streak, longestStreak), error } };
+  const health = { passing, streak: Math.min(streak, longestStreak), error };
+  return { ...description, v: 1, url: worker.schemeless ? client.url : undefined, health };
 }
 
 async function checkEngine(
   client: EngineClient,
   worker: WorkerRecord,
-  description: EngineDescription,
+  previous: EngineSnapshot | undefined,
   config: Config,
-  signal: AbortSignal,
 ): Promise<EngineDescription> {
-  const { status } = await client.get(config.health_check_endpoint, signal);
-  // Ollama and many compatible servers have no health route; their model list stands in for it.
-  const hasHealthRoute = status !== 404 && status !== 405;
-  if (hasHealthRoute && status >= 300) throw new Error(`GET ${config.health_check_endpoint} answered ${status}`);
-  const modelsAreKnown = Boolean(worker.models ?? description.models);
-  return describeEngine(client, signal).catch((failure: unknown) => {
-    if (hasHealthRoute && modelsAreKnown) return description;
-    throw failure;
+  const wasUp = previous !== undefined && previous.health.error === undefined;
+  const chunksBefore = client.replyChunks;
+  // Where there is no health route, the model list stands in for it.
+  const isWell = !worker.health?.disable_health_check && (await checkHealth(client, config, wasUp));
+  const signal = AbortSignal.timeout(timeoutMsOf(config));
+  return describeEngine({ client, signal }, worker, wasUp ? previous : undefined).catch((failure: unknown) => {
+    const isBusy = signal.aborted && client.replyChunks > chunksBefore;
+    if (!(isWell || isBusy) || !(worker.models ?? previous?.models)) throw failure;
+    const known = previous ?? UNKNOWN;
+    return { ...known, runtime: worker.runtime_type ?? known.runtime };
   });
 }

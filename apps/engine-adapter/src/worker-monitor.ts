@@ -1,10 +1,14 @@
-import { type EngineSnapshot, messageOf } from '@turnout/protocol';
+import { type EngineSnapshot, healthSettingsOf, messageOf } from '@turnout/protocol';
 import type { FleetTables, ServiceContext } from '@turnout/service';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { EngineClients } from './engine-clients';
+import type { EnginePoller } from './engine-poller';
 import { probeEngine } from './probe';
 
 /** The pace while a worker's state is about to change, and the most that reports of failed calls can hurry it. */
 const QUICK_INTERVAL_MS = 1_000;
+/** An engine that has just come up waits this long for its adapters to be known, so that they can be used at once. */
+const FIRST_POLL_WAIT_MS = 1_000;
 
 /** Probes one worker for as long as this adapter owns it, and publishes each snapshot that differs from the stored one. */
 export class WorkerMonitor {
@@ -18,6 +22,7 @@ export class WorkerMonitor {
     private readonly context: ServiceContext,
     private readonly tables: FleetTables,
     private readonly clients: EngineClients,
+    private readonly poller: EnginePoller,
   ) {
     // Carries on the streak of the previous owner.
     this.latest = tables.snapshots.rows.get(workerId);
@@ -56,6 +61,11 @@ export class WorkerMonitor {
     if (!worker || !client) return;
     const snapshot = await probeEngine(client, worker, this.latest, context.config.current);
     if (this.stopped) return;
+    const polling = this.poller.poll(worker, client, snapshot);
+    if (!this.latest?.health.passing)
+      await Promise.race([polling, sleep(FIRST_POLL_WAIT_MS, undefined, { ref: false })]);
+    if (this.stopped) return;
+    snapshot.cache_tokens = this.poller.cacheTokens(client) ?? snapshot.cache_tokens;
     const { error } = snapshot.health;
     if (error && error !== this.latest?.health.error) {
       context.log.warn({ worker_id: workerId, url: worker.url, reason: error }, 'a worker failed its probe');
@@ -66,9 +76,11 @@ export class WorkerMonitor {
 
   private intervalMs(): number {
     const config = this.context.config.current;
-    const intervalMs = config.health_check_interval_secs * 1000;
-    const status = this.tables.registry.rows.get(this.workerId)?.status;
-    const changing = status === 'pending' || (status === 'ready') !== this.latest?.health.passing;
+    const worker = this.tables.registry.rows.get(this.workerId);
+    const intervalMs = (worker ? healthSettingsOf(config, worker) : config).health_check_interval_secs * 1000;
+    const status = worker?.status;
+    const changing =
+      status === 'pending' || (status !== 'draining' && (status === 'ready') !== this.latest?.health.passing);
     const isHealthyProvider = this.latest?.health.passing && this.clients.for(this.workerId)?.provider();
     if (isHealthyProvider && !changing) return config.provider_refresh_secs * 1000;
     return changing ? Math.min(QUICK_INTERVAL_MS, intervalMs) : intervalMs;

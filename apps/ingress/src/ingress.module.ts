@@ -8,7 +8,6 @@ import { Fleet } from './fleet/fleet';
 import { FleetMetrics } from './fleet/fleet-metrics';
 import { ModelCatalog } from './fleet/model-catalog';
 import { ModelsController } from './fleet/models.controller';
-import { WorkersController } from './fleet/workers.controller';
 import { Access } from './http/access';
 import { BodyReader } from './http/body-reader';
 import { HealthController } from './http/health.controller';
@@ -21,6 +20,7 @@ import { ResponseOwners } from './inference/response-owners';
 import { TokenEstimator } from './inference/token-estimator';
 import { HaController } from './replicas/ha.controller';
 import { REPLICA_PROVIDERS } from './replicas/providers';
+import { WORKER_CONTROLLERS, WORKER_PROVIDERS } from './workers/module';
 import { PauseClient } from './workflows/pause-client';
 import { PausedController } from './workflows/paused.controller';
 import { RunReporter } from './workflows/run-reporter';
@@ -37,10 +37,11 @@ export const INGRESS_MODULE: ModuleMetadata = {
     InferenceController,
     ModelsController,
     PausedController,
-    WorkersController,
+    ...WORKER_CONTROLLERS,
   ],
   providers: [
     ...ADMISSION_PROVIDERS,
+    ...WORKER_PROVIDERS,
     ...REPLICA_PROVIDERS,
     Access,
     Adapters,

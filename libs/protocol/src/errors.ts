@@ -13,6 +13,7 @@ export const ERROR_KINDS = {
   forbidden: { status: 403, curable: false },
   model_not_found: { status: 404, curable: false },
   worker_not_found: { status: 404, curable: false },
+  adapter_not_found: { status: 404, curable: false },
   workflow_not_found: { status: 404, curable: false },
   route_not_found: { status: 404, curable: false },
   worker_already_exists: { status: 409, curable: false },

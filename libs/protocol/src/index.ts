@@ -1,7 +1,9 @@
+export * from './engine-admin';
 export * from './engine-calls';
 export * from './errors';
 export * from './events';
 export * from './http';
+export * from './lora';
 export * from './nodes';
 export * from './ownership';
 export * from './pattern';
@@ -10,6 +12,7 @@ export * from './replicas';
 export * from './rpc';
 export * from './subjects';
 export * from './version';
+export * from './worker-admin';
 export * from './worker-traits';
 export * from './workers';
 export * from './pauses';

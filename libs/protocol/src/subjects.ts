@@ -2,6 +2,7 @@
 export const SUBJECTS = {
   heartbeat: 'nodes.heartbeat',
   upstreamLimits: 'limits.upstream',
+  engineReadings: 'engines.readings',
   probeWorker: 'engines.probe',
 } as const;
 
@@ -9,6 +10,9 @@ export const SUBJECTS = {
 export const BUCKETS = {
   registry: { name: 'workers', durable: true },
   nodes: { name: 'nodes', durable: false },
+  workerKeys: { name: 'worker_keys', durable: true },
+  removals: { name: 'removed_workers', durable: false },
+  loraSets: { name: 'lora_sets', durable: true },
   snapshots: { name: 'snapshots', durable: false },
 } as const;
 

@@ -5,6 +5,9 @@ import { workerTraitsShape } from './worker-traits';
 export const WORKER_STATUSES = ['pending', 'ready', 'not_ready', 'failed', 'draining'] as const;
 export type WorkerStatus = (typeof WORKER_STATUSES)[number];
 
+export const CONFIG_SOURCE = 'config';
+export const API_SOURCE = 'api';
+
 export const MAX_WORKERS = 10_000;
 export const MAX_MODELS_PER_WORKER = 2_000;
 
@@ -55,9 +58,21 @@ export const workerRecordSchema = z.looseObject({
   schemeless: z.boolean().optional(),
   /** The name of the sidecar adapter that alone can reach it. */
   sidecar: z.string().optional(),
+  /** Other names for its models. */
+  model_aliases: z.record(z.string(), z.string()).optional(),
+  /** Drained by an operator: it stays listed as draining, and is not removed. */
+  held: z.boolean().optional(),
+  /** What the API changed of a worker from another source, to be laid over that source's spec. */
+  overrides: z.record(z.string(), z.unknown()).optional(),
+  edited_at_ms: z.number().optional(),
   ...workerTraitsShape,
 });
 export type WorkerRecord = z.infer<typeof workerRecordSchema>;
+
+/** Whether it will be removed once it has drained. */
+export function isLeaving({ status, held }: WorkerRecord): boolean {
+  return status === 'draining' && !held;
+}
 
 export const engineModelSchema = z.looseObject({
   id: z.string(),
@@ -72,6 +87,8 @@ export const engineSnapshotSchema = z.looseObject({
   v: z.literal(1),
   /** Probes in a row with the same result. Counting stops where no threshold is left, so a steady fleet writes nothing. */
   health: z.object({ passing: z.boolean(), streak: z.number(), error: z.string().optional() }),
+  /** Where a worker whose address had no scheme was found. */
+  url: z.string().optional(),
   runtime: z.string().nullable(),
   models: z.array(engineModelSchema).nullable(),
   /** How many requests the engine runs at once, where it has fixed slots. */
@@ -85,6 +102,25 @@ export const probeWorkerSchema = z.object({ worker_id: z.string() });
 export interface HealthThresholds {
   readonly health_failure_threshold: number;
   readonly health_success_threshold: number;
+}
+
+export interface HealthSettings extends HealthThresholds {
+  readonly health_check_interval_secs: number;
+  readonly health_check_timeout_secs: number;
+  readonly drain_settle_secs: number;
+}
+
+/** The fleet's settings, with a worker's own in their place. */
+export function healthSettingsOf<Settings extends HealthSettings>(fleet: Settings, { health }: WorkerRecord): Settings {
+  if (!health) return fleet;
+  return {
+    ...fleet,
+    health_check_interval_secs: health.check_interval_secs ?? fleet.health_check_interval_secs,
+    health_check_timeout_secs: health.timeout_secs ?? fleet.health_check_timeout_secs,
+    health_failure_threshold: health.failure_threshold ?? fleet.health_failure_threshold,
+    health_success_threshold: health.success_threshold ?? fleet.health_success_threshold,
+    drain_settle_secs: health.drain_settle_secs ?? fleet.drain_settle_secs,
+  };
 }
 
 /** Failed probes in a row after which a worker in each state counts as failed. The multiples are SMG's. */

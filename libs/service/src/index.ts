@@ -5,6 +5,7 @@ export * from './event-publisher';
 export * from './fleet-tables';
 export * from './listen';
 export * from './nest';
+export * from './node-rpc';
 export * from './service-context';
 export * from './service-host';
 export * from './wait-until';

@@ -1,7 +1,7 @@
 import { Injectable, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
 import { Listeners } from '@turnout/bus';
 import { type Config, kubernetesShape, type KubernetesSettings } from '@turnout/config';
-import { type Heartbeat, MAX_WORKERS, messageOf } from '@turnout/protocol';
+import { type Heartbeat, isLeaving, MAX_WORKERS, messageOf } from '@turnout/protocol';
 import { ServiceContext } from '@turnout/service';
 import type { Metrics } from '@turnout/telemetry';
 import { Leadership } from '../leadership';
@@ -83,8 +83,9 @@ export class KubernetesWorkers implements OnModuleInit, OnModuleDestroy {
 
   /** A new pod at an old address is drained too, so that it starts afresh. */
   private async drainAllBut(offered: ReadonlyMap<string, WorkerSpec>): Promise<void> {
-    for (const { id, source, status, labels } of [...this.registry.workers.values()]) {
-      if (source !== SOURCE || status === 'draining') continue;
+    for (const record of [...this.registry.workers.values()]) {
+      const { id, source, labels } = record;
+      if (source !== SOURCE || isLeaving(record)) continue;
       if (offered.has(id) && offered.get(id)?.labels?.[POD_UID_LABEL] === labels?.[POD_UID_LABEL]) continue;
       const drained = await this.registry.setStatus(id, (stored) =>
         stored.source === SOURCE ? 'draining' : stored.status,

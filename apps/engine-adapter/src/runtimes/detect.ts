@@ -1,22 +1,10 @@
-import { type EngineSnapshot, MAX_MODELS_PER_WORKER } from '@turnout/protocol';
+import { MAX_MODELS_PER_WORKER, type WorkerRecord } from '@turnout/protocol';
 import { z } from 'zod';
-import type { EngineClient } from '../engine-client';
-import { describeLlamaCpp } from './llamacpp';
-
-export type EngineDescription = Pick<EngineSnapshot, 'runtime' | 'models' | 'slots' | 'cache_tokens'>;
-
-const tokenCount = z.number().positive().optional().catch(undefined);
-
-const modelListSchema = z.object({
-  data: z.array(
-    z.object({
-      id: z.string(),
-      owned_by: z.string().optional().catch(undefined),
-      // vLLM and SGLang.
-      max_model_len: tokenCount,
-    }),
-  ),
-});
+import { runtimeNamed } from '.';
+import { tryJson } from './calls';
+import { listModels, type ModelCard } from './model-list';
+import type { Engine, EngineDescription } from './runtime';
+import { sglangModel } from './sglang';
 
 const RUNTIME_BY_OWNER = new Map([
   ['vllm', 'vllm'],
@@ -25,17 +13,55 @@ const RUNTIME_BY_OWNER = new Map([
   ['tensorrt_llm', 'trtllm'],
 ]);
 
-/** Asks an engine what it is and what it serves. Throws when it will not say. */
-export async function describeEngine(client: EngineClient, signal: AbortSignal): Promise<EngineDescription> {
-  const list = modelListSchema.safeParse(await client.getJson('/v1/models', signal)).data;
-  if (!list) throw new Error('GET /v1/models did not answer with a list of models');
-  const description = {
-    runtime: RUNTIME_BY_OWNER.get(list.data[0]?.owned_by ?? '') ?? 'generic',
-    models: list.data
+const versionSchema = z.object({ version: z.string() });
+
+/**
+ * Asks an engine what it is and what it serves. Throws when it will not say.
+ * `known` is from a probe since which the engine has stayed up, and spares it the questions that cannot have changed.
+ */
+export async function describeEngine(
+  engine: Engine,
+  worker: Pick<WorkerRecord, 'runtime_type'>,
+  known: EngineDescription | undefined,
+): Promise<EngineDescription> {
+  const cards = await listModels(engine).catch(async (error: unknown) => {
+    const card = await sglangModel(engine);
+    if (!card) throw error;
+    return [card];
+  });
+  const name =
+    worker.runtime_type ??
+    RUNTIME_BY_OWNER.get(cards[0]?.owned_by ?? '') ??
+    known?.runtime ??
+    (await recognise(engine, cards));
+  const runtime = runtimeNamed(name);
+  const listed = {
+    runtime: name,
+    models: cards
+      .filter(({ parent }) => !(runtime.lora && parent))
       .slice(0, MAX_MODELS_PER_WORKER)
       .map(({ id, owned_by, max_model_len }) => ({ id, owned_by, context_tokens: max_model_len ?? null })),
     slots: null,
-    cache_tokens: null,
+    cache_tokens: known?.runtime === name ? known.cache_tokens : null,
   };
-  return description.runtime === 'llamacpp' ? describeLlamaCpp(client, description, signal) : description;
+  return (await runtime.describe?.(engine, listed)) ?? listed;
+}
+
+/** By the routes that only one kind of engine has. SGLang comes before Ollama, whose routes it imitates. */
+async function recognise(engine: Engine, cards: readonly ModelCard[]): Promise<string> {
+  const clues = await Promise.all([
+    sglangModel(engine).then((card) => card && 'sglang'),
+    tryJson(engine, versionSchema, '/api/version').then((version) => version && 'ollama'),
+    tryJson(engine, versionSchema, '/version').then((version) => version && 'vllm'),
+    isMlx(engine, cards).then((is) => is && 'mlx'),
+  ]);
+  return clues.find((name) => typeof name === 'string') ?? 'generic';
+}
+
+/** mlx_lm.server names itself nowhere: it is Python's own HTTP server, open to all methods, with ownerless models. */
+async function isMlx({ client, signal }: Engine, cards: readonly ModelCard[]): Promise<boolean> {
+  const owner = cards[0]?.owned_by;
+  if (owner !== undefined) return /^mlx/.test(owner);
+  const headers = (await client.get('/v1/models', signal).catch(() => undefined))?.headers;
+  return String(headers?.server).startsWith('BaseHTTP/') && headers?.['access-control-allow-methods'] === '*';
 }

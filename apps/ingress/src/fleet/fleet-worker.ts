@@ -1,5 +1,8 @@
 import { type EngineSnapshot, type Provider, providerOf, type WorkerRecord } from '@turnout/protocol';
 import type { Breaker } from '@turnout/routing';
+import { WorkerLora } from '../lora/worker-lora';
+
+const RUNTIMES_WITH_ADAPTERS = ['vllm', 'sglang', 'llamacpp'];
 
 /** One worker as this ingress sees it. */
 export class FleetWorker {
@@ -12,6 +15,7 @@ export class FleetWorker {
   constructor(
     public record: WorkerRecord,
     readonly breaker: Breaker,
+    readonly lora = new WorkerLora(),
   ) {
     this.id = record.id;
     this.providerByHost = providerOf({ url: record.url });
@@ -29,6 +33,12 @@ export class FleetWorker {
   /** Null until the engine has told them. */
   get models(): readonly string[] | null {
     return this.record.models ?? this.snapshot?.models?.map(({ id }) => id) ?? null;
+  }
+
+  /** Whether it takes requests and may have adapters, but has never listed them. */
+  get hidesAdapters(): boolean {
+    const isUntold = this.record.status === 'ready' && this.lora.set.state === 'unknown';
+    return isUntold && RUNTIMES_WITH_ADAPTERS.includes(this.snapshot?.runtime ?? '');
   }
 
   /** Infinity when unknown, so that no prompt is kept from it on a guess. */

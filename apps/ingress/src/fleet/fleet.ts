@@ -5,6 +5,7 @@ import { Breaker, type Outcome, Router } from '@turnout/routing';
 import { FleetTables, ServiceContext } from '@turnout/service';
 import { FleetWorker } from './fleet-worker';
 import { ModelGroup } from './model-group';
+import { workerAliases } from './worker-aliases';
 
 const nowMs = (): number => performance.now();
 
@@ -15,6 +16,7 @@ export class Fleet {
   private readonly byId = new Map<string, FleetWorker>();
   private readonly tripped = new Set<FleetWorker>();
   private cachedGroups: Map<string, ModelGroup> | undefined;
+  private readonly aliasesByGroups = new WeakMap<object, Map<string, string[]>>();
 
   constructor(
     private readonly context: ServiceContext,
@@ -28,6 +30,7 @@ export class Fleet {
     );
     tables.registry.onChange((id) => this.refresh(id));
     tables.snapshots.onChange((id) => this.refresh(id));
+    tables.lora.onChange((id) => this.refresh(id));
   }
 
   get workers(): ReadonlyMap<string, FleetWorker> {
@@ -37,6 +40,13 @@ export class Fleet {
   /** By model name. */
   get groups(): ReadonlyMap<string, ModelGroup> {
     return (this.cachedGroups ??= this.groupByModel());
+  }
+
+  /** The names that workers bring for their models, each with the models that it may mean. */
+  get aliases(): ReadonlyMap<string, readonly string[]> {
+    let aliases = this.aliasesByGroups.get(this.groups);
+    if (!aliases) this.aliasesByGroups.set(this.groups, (aliases = workerAliases(this.byId.values())));
+    return aliases;
   }
 
   get allBreakersClosed(): boolean {
@@ -63,12 +73,13 @@ export class Fleet {
       return this.router.removeWorker(id);
     }
     if (!worker || cameBack) {
-      worker = new FleetWorker(record, new Breaker(() => this.context.config.current, nowMs));
+      worker = new FleetWorker(record, new Breaker(() => this.context.config.current, nowMs), worker?.lora);
       this.byId.set(id, worker);
       this.router.forgetCache(id);
     }
     worker.record = record;
     worker.snapshot = this.tables.snapshots.rows.get(id);
+    worker.lora.update(this.tables.lora.rows.get(id), worker.snapshot?.runtime, worker.models);
     const { cache_tokens, slots } = worker.snapshot ?? {};
     this.router.setWorker({ id, url: record.url, cacheTokens: cache_tokens ?? undefined, slots: slots ?? undefined });
   }
@@ -82,7 +93,7 @@ export class Fleet {
     for (const worker of [...this.byId.values()].sort((a, b) =>
       `${a.record.url} ${a.id}` < `${b.record.url} ${b.id}` ? -1 : 1,
     )) {
-      for (const model of new Set(worker.models)) {
+      for (const model of new Set([...(worker.models ?? []), ...worker.lora.active.keys()])) {
         const workers = members.get(model) ?? [];
         workers.push(worker);
         members.set(model, workers);

@@ -36,24 +36,29 @@ export class ModelCatalog {
   /** Models, workflows, and the exact aliases that lead to one. */
   get names(): string[] {
     const { groups } = this.fleet;
-    const aliases = [...this.aliases().exact]
-      .filter(([, model]) => groups.has(model) || this.workflow(model))
-      .map(([name]) => name);
+    const aliases = [...this.aliases().exact.keys(), ...this.fleet.aliases.keys()].filter((name) => {
+      const model = this.resolve(name);
+      return groups.has(model) || this.workflow(model);
+    });
     return [...new Set([...groups.keys(), ...this.workflows().keys(), ...aliases])];
   }
 
-  /** An exact alias beats a model's own name, which beats a wildcard. With no name, the only model is meant. */
+  /** An exact alias beats a model's or adapter's own name, which beats a wildcard. With no name, the only base model is meant. */
   resolve(name: string | undefined): string {
     const { groups } = this.fleet;
     if (name === undefined) {
       if (groups.size === 0) throw this.nothingServed();
-      if (groups.size === 1) return [...groups.keys()][0];
+      const bases = [...groups.values()].filter(({ model, workers }) => !workers[0].lora.active.has(model));
+      if (bases.length === 1) return bases[0].model;
       throw new GatewayError('invalid_request', `"model" is required; ${this.choices()}`, { param: 'model' });
     }
     const { exact, patterns } = this.aliases();
     const aliased = exact.get(name);
-    if (aliased !== undefined || groups.has(name) || this.workflow(name)) return aliased ?? name;
-    return patterns.find(([pattern]) => matchesPattern(pattern, name))?.[1] ?? name;
+    if (aliased !== undefined) return this.ownName(aliased) ?? aliased;
+    const own = this.ownName(name);
+    if (own !== undefined) return own;
+    const matched = patterns.find(([pattern]) => matchesPattern(pattern, name))?.[1] ?? name;
+    return this.ownName(matched) ?? matched;
   }
 
   /** Takes a resolved name. A workflow hides a model of the same name. */
@@ -67,8 +72,23 @@ export class ModelCatalog {
     const group = groups.get(model);
     if (group) return group;
     if (groups.size === 0) throw this.nothingServed();
+    const meanings = this.fleet.aliases.get(model);
+    if (meanings) {
+      const message = `${JSON.stringify(model)} may mean ${meanings.slice(0, MAX_NAMES_IN_MESSAGE).join(' or ')}; name one in full`;
+      throw new GatewayError('invalid_request', message, { param: 'model' });
+    }
+    if (groups.get(model.slice(0, model.lastIndexOf(':')))?.workers.some((worker) => worker.hidesAdapters)) {
+      throw new GatewayError('adapters_unknown', 'a worker of this base model has not told its adapters yet');
+    }
     const message = `no worker serves the model ${JSON.stringify(model)}; ${this.choices()}`;
     throw new GatewayError('model_not_found', message, { param: 'model' });
+  }
+
+  /** A short name with several meanings stays as it is, for `groupOf` to refuse. */
+  private ownName(name: string): string | undefined {
+    if (this.fleet.groups.has(name) || this.workflow(name)) return name;
+    const meanings = this.fleet.aliases.get(name);
+    return meanings && (meanings.length === 1 ? meanings[0] : name);
   }
 
   private nothingServed(): GatewayError {

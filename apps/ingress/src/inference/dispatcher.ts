@@ -72,6 +72,7 @@ export class Dispatcher {
     let health: Outcome = 'neutral';
     let served = false;
     worker.breaker.begin();
+    const releaseAdapter = worker.lora.hold(job.model);
     try {
       const adapter = this.adapters.adapterOf(worker);
       const call = this.calls.build(exchange, job, worker);
@@ -102,6 +103,7 @@ export class Dispatcher {
       if (pairing?.verdict) return { call, ...judged };
       return { call, ...(upstreamLimits?.review(worker.id, job.model, judged) ?? judged) };
     } finally {
+      releaseAdapter?.();
       placement.finish({ served, ...exchange.usage });
       this.fleet.recordOutcome(worker, health);
     }

@@ -35,7 +35,10 @@ export function passThroughCall(exchange: Exchange, job: Job, worker: FleetWorke
   const { api, query } = exchange.request;
   return {
     head: { worker_id: worker.id, path: api.path + query, headers: upstreamHeaders(exchange, config) },
-    body: job.body.forEngine({ model: job.model, keepBillingBlock: worker.provider === 'anthropic' }),
+    body: job.body.forEngine({
+      ...worker.lora.choose(job.model, job.body),
+      keepBillingBlock: worker.provider === 'anthropic',
+    }),
     api,
     hidesUsageChunk: job.body.asksForUsage,
     sink: exchange.sink,

@@ -6,6 +6,7 @@ import {
   BACKEND_CODECS,
   type BackendRequest,
   fitOutputCap,
+  parseJson,
   withoutForeignReasoning,
   writeJson,
 } from '@turnout/translation';
@@ -37,9 +38,11 @@ export class CallBuilder {
 
   /** Throws `invalid_request` for what cannot be translated. */
   build(exchange: Exchange, job: Job, worker: FleetWorker): UpstreamCall {
-    const call = this.dialects.serves(worker, exchange.request.api)
-      ? passThroughCall(exchange, withOwnReasoning(job, worker), worker, this.context.config.current)
-      : this.translatedCall(exchange, job, worker);
+    const { api } = exchange.request;
+    const call =
+      this.dialects.serves(worker, api) && worker.lora.isHonouredIn(api, job.model)
+        ? passThroughCall(exchange, withOwnReasoning(job, worker), worker, this.context.config.current)
+        : this.translatedCall(exchange, job, worker);
     if (!worker.provider) return call;
     const headers = headersWhere(call.head.headers, (name) => PROVIDER_HEADER.test(name));
     return {
@@ -78,7 +81,7 @@ export class CallBuilder {
     const prompt = hashPrompt(new RequestBody(APIS.messages, job.body.json.bytes), job.model);
     const estimate = this.estimator.estimate(job.model, prompt);
     const request = countRequest(conversation, backend, worker.snapshot?.runtime, {
-      model: job.model,
+      model: worker.lora.choose(job.model, job.body).model,
       provider: worker.provider,
     });
     return request ? [request, countRelay(estimate)] : [{ path: '', body: {} }, estimateRelay(estimate)];
@@ -86,8 +89,12 @@ export class CallBuilder {
 }
 
 function generation(translation: Translation, job: Job, worker: FleetWorker): [BackendRequest, ReplyRelay] {
-  const target = { model: job.model, provider: worker.provider };
-  const request = BACKEND_CODECS[translation.backend].writeRequest(translation.conversation, target);
+  const { model, members = {} } = worker.lora.choose(job.model, job.body);
+  const request = BACKEND_CODECS[translation.backend].writeRequest(translation.conversation, {
+    model,
+    provider: worker.provider,
+  });
+  for (const name in members) Object.assign(request.body, { [name]: parseJson(members[name]) });
   return [request, new ConvertingRelay((head) => new ReplyConverter(translation, head))];
 }
 

@@ -30,6 +30,9 @@ export const workersShape = {
   health_check_endpoint: z.string().startsWith('/').default('/health').describe('Path to probe'),
   health_failure_threshold: count.default(3).describe('Failed probes in a row that make a worker not_ready'),
   health_success_threshold: count.default(2).describe('Good probes in a row that bring a worker back'),
+  drain_timeout_secs: secondsOrZero
+    .default(600)
+    .describe('Time that requests get to end at a removed worker or adapter'),
   drain_settle_secs: secondsOrZero.default(5).describe('Least time that a removed worker stays listed as draining'),
 };
 

@@ -1,0 +1,126 @@
+import { Injectable } from '@nestjs/common';
+import {
+  API_SOURCE,
+  type ApiWorker,
+  CONFIG_SOURCE,
+  GatewayError,
+  isLeaving,
+  MAX_LABELS,
+  MAX_WORKERS,
+  workerAddressSchema,
+  type WorkerEdit,
+  workerIdOf,
+  type WorkerPatch,
+  type WorkerRecord,
+} from '@turnout/protocol';
+import { WorkerRegistry, type WorkerSpec } from '../worker-registry';
+import { overlay } from './overlay';
+import { Removals } from './removals';
+import { WorkerKeys } from './worker-keys';
+
+/** What the worker API does to the registry. */
+@Injectable()
+export class ApiWorkers {
+  constructor(
+    private readonly registry: WorkerRegistry,
+    private readonly keys: WorkerKeys,
+    private readonly removals: Removals,
+  ) {}
+
+  /** A worker that is on its way out starts afresh. */
+  async add(worker: ApiWorker): Promise<WorkerEdit> {
+    const spec = specOf(worker);
+    const id = workerIdOf(spec.url);
+    if (this.registry.workers.size >= MAX_WORKERS) {
+      throw new GatewayError('invalid_request', `the registry is full, with ${MAX_WORKERS} workers`);
+    }
+    const edit = await this.edit(id, (record) => {
+      if (!record || isLeaving(record)) return { v: 1, id, ...spec, ...pending() };
+      throw new GatewayError('worker_already_exists', `${spec.url} is registered already, as ${id}`, { param: 'url' });
+    });
+    await this.keys.set(id, worker.api_key);
+    await this.removals.forget(id);
+    return edit;
+  }
+
+  async replace(id: string, worker: ApiWorker): Promise<WorkerEdit> {
+    const { url, source, ...fields } = specOf(worker);
+    const edit = await this.edit(id, (stored) => {
+      const record = present(id, stored, worker.api_key);
+      if (url !== record.url)
+        throw refusal(`the URL of a worker cannot change from ${record.url}; add a new one`, 'url');
+      if (record.source !== source) return withOverrides(record, { ...fields, schemeless: undefined });
+      const { status, status_since_ms, held } = record;
+      return { v: 1, id, url, source, ...fields, status, status_since_ms, held };
+    });
+    await this.keys.set(id, worker.api_key);
+    return edit;
+  }
+
+  async patch(id: string, { api_key, drain, labels, health, ...fields }: WorkerPatch): Promise<WorkerEdit> {
+    const edit = await this.edit(id, (stored) => {
+      const record = present(id, stored, api_key);
+      if (Object.keys({ ...record.labels, ...labels }).length > MAX_LABELS) {
+        throw refusal(`a worker has at most ${MAX_LABELS} labels`, 'labels');
+      }
+      const patched = withOverrides(record, { ...fields, labels, health });
+      if (drain === undefined || drain === Boolean(record.held)) return patched;
+      return drain ? { ...patched, ...draining(), held: true } : { ...patched, ...pending(), held: undefined };
+    });
+    if (api_key !== undefined) await this.keys.set(id, api_key);
+    return edit;
+  }
+
+  async remove(id: string): Promise<WorkerEdit> {
+    // First, or the next pass would put it back.
+    if (this.registry.workers.get(id)?.source === CONFIG_SOURCE) await this.removals.note(id);
+    return this.edit(id, (record) => {
+      if (!record) throw notFound(id);
+      if (record.source !== API_SOURCE && record.source !== CONFIG_SOURCE) {
+        throw refusal(`this worker comes from ${record.source} and would be added again; remove it there, or drain it`);
+      }
+      return isLeaving(record) ? record : { ...record, ...draining(), held: undefined };
+    });
+  }
+
+  private async edit(id: string, change: (record?: WorkerRecord) => WorkerRecord): Promise<WorkerEdit> {
+    let edited_at_ms = 0;
+    await this.registry.change(id, (record) => {
+      edited_at_ms = Math.max(Date.now(), (record?.edited_at_ms ?? 0) + 1);
+      return { ...change(record), edited_at_ms };
+    });
+    return { worker_id: id, edited_at_ms };
+  }
+}
+
+const pending = () => ({ status: 'pending', status_since_ms: Date.now() }) as const;
+const draining = () => ({ status: 'draining', status_since_ms: Date.now() }) as const;
+const refusal = (message: string, param?: string): Error => new GatewayError('invalid_request', message, { param });
+const notFound = (id: string): Error => new GatewayError('worker_not_found', `there is no worker ${id}`);
+
+function present(id: string, record: WorkerRecord | undefined, key: string | undefined): WorkerRecord {
+  if (!record) throw notFound(id);
+  if (record.sidecar && key !== undefined)
+    throw refusal("a sidecar takes its engines' keys from its own config", 'api_key');
+  if (isLeaving(record)) throw refusal('this worker is being removed; add it again instead');
+  return record;
+}
+
+function specOf({ url, models = [], ...worker }: ApiWorker): WorkerSpec {
+  const aliases = models.flatMap(({ id, aliases = [] }) => aliases.map((alias) => [alias, id] as const));
+  return {
+    ...worker,
+    api_key: undefined,
+    ...workerAddressSchema.parse(url),
+    source: API_SOURCE,
+    models: models.length > 0 ? models.map(({ id }) => id) : undefined,
+    model_aliases: aliases.length > 0 ? Object.fromEntries(aliases) : undefined,
+  };
+}
+
+/** Another source would undo a change to its worker, so the change is also kept to be laid over its spec. */
+function withOverrides(record: WorkerRecord, fields: Partial<WorkerRecord>): WorkerRecord {
+  const given = Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined));
+  const overrides = record.source === API_SOURCE ? undefined : overlay(record.overrides ?? {}, given);
+  return { ...overlay(record, given), overrides };
+}

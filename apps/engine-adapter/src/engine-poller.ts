@@ -1,0 +1,63 @@
+import { Injectable } from '@nestjs/common';
+import { type EngineSnapshot, healthSettingsOf, messageOf, type WorkerRecord } from '@turnout/protocol';
+import { ServiceContext } from '@turnout/service';
+import type { EngineClient } from './engine-client';
+import { LoraManager } from './lora/lora-manager';
+import { LoraSets } from './lora/lora-sets';
+import { Readings } from './readings';
+import { runtimeNamed } from './runtimes';
+import type { Engine } from './runtimes/runtime';
+
+interface Round {
+  running: boolean;
+  endedAtMs: number;
+  cacheTokens: number | undefined;
+}
+
+/** Reads engines' load and adapters. These routes may wait for a busy engine, so they have no say in its health. */
+@Injectable()
+export class EnginePoller {
+  private readonly rounds = new WeakMap<EngineClient, Round>();
+
+  constructor(
+    private readonly context: ServiceContext,
+    private readonly readings: Readings,
+    private readonly lora: LoraManager,
+    private readonly sets: LoraSets,
+  ) {}
+
+  /** From the last round that told it. */
+  cacheTokens(client: EngineClient): number | undefined {
+    return this.rounds.get(client)?.cacheTokens;
+  }
+
+  /** Does nothing while the last round is still running, or too recent for the runtime. It never rejects. */
+  async poll(worker: WorkerRecord, client: EngineClient, { health, runtime: name }: EngineSnapshot): Promise<void> {
+    const runtime = runtimeNamed(name);
+    const round = this.rounds.get(client) ?? { running: false, endedAtMs: -Infinity, cacheTokens: undefined };
+    this.rounds.set(client, round);
+    if (round.running || !this.context.bus.connected) return;
+    const worker_id = worker.id;
+    const note = (error: unknown): void =>
+      this.context.log.debug({ worker_id, reason: messageOf(error) }, 'a poll failed');
+    if (!health.passing || name === null) {
+      round.endedAtMs = -Infinity;
+      return void (await this.sets.publish(worker_id, { kind: 'unanswered' }).catch(note));
+    }
+    if (performance.now() - round.endedAtMs < (runtime.minPollIntervalMs ?? 0)) return;
+
+    const timeoutMs = Math.ceil(healthSettingsOf(this.context.config.current, worker).health_check_timeout_secs * 1000);
+    const connect = (): Engine => ({ client, signal: AbortSignal.timeout(timeoutMs) });
+    const measuring = runtime.measure?.(connect()).then(({ load, cacheTokens }) => {
+      round.cacheTokens = cacheTokens;
+      client.reportedRequests = (load?.running ?? 0) + (load?.waiting ?? 0);
+      if (load) this.readings.add({ worker_id, load });
+    });
+    const listing = this.lora.poll(worker, runtime.lora, connect).then(({ state }) => {
+      if (state === 'known') this.readings.add({ worker_id, lora_observed_at: new Date().toISOString() });
+    });
+    round.running = true;
+    await Promise.all([measuring?.catch(note), listing.catch(note)]);
+    Object.assign(round, { running: false, endedAtMs: performance.now() });
+  }
+}

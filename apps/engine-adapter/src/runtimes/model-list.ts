@@ -1,0 +1,28 @@
+import { z } from 'zod';
+import type { Engine, ListedAdapter } from './runtime';
+
+const text = z.string().optional().catch(undefined);
+
+const cardSchema = z.object({
+  id: z.string(),
+  owned_by: text,
+  // The rest are vLLM's and SGLang's. A card with a parent is a LoRA adapter, and its root is its path.
+  max_model_len: z.number().positive().optional().catch(undefined),
+  parent: text,
+  root: text,
+});
+export type ModelCard = z.infer<typeof cardSchema>;
+
+// Ollama with no models sends null.
+const listSchema = z.object({ data: z.array(cardSchema).nullable() });
+
+export async function listModels({ client, signal }: Engine): Promise<ModelCard[]> {
+  const list = listSchema.safeParse(await client.getJson('/v1/models', signal)).data;
+  if (!list) throw new Error('GET /v1/models did not answer with a list of models');
+  return list.data ?? [];
+}
+
+export async function listAdapterCards(engine: Engine): Promise<ListedAdapter[]> {
+  const cards = await listModels(engine);
+  return cards.flatMap(({ id, parent, root }) => (parent ? [{ name: id, path: root ?? '', base_model: parent }] : []));
+}

@@ -1,0 +1,42 @@
+import type { EngineLoadReport, EngineSnapshot, LoraAdapter, WorkerRecord } from '@turnout/protocol';
+import type { EngineClient } from '../engine-client';
+
+export type EngineDescription = Pick<EngineSnapshot, 'runtime' | 'models' | 'slots' | 'cache_tokens'>;
+
+/** An engine, and how long the caller will wait for it. */
+export interface Engine {
+  readonly client: EngineClient;
+  readonly signal: AbortSignal;
+}
+
+export interface Measurement {
+  readonly load?: EngineLoadReport;
+  readonly cacheTokens?: number;
+}
+
+/** An adapter as its engine lists it. Only llama.cpp numbers them. */
+export type ListedAdapter = Pick<LoraAdapter, 'name' | 'path'> & Partial<LoraAdapter>;
+
+/** What an engine can do with LoRA adapters. In place of a missing ability stands the reason. */
+export interface LoraDriver {
+  /** Undefined when this engine turns out to have no such list. */
+  list(engine: Engine): Promise<ListedAdapter[] | undefined>;
+  readonly load: string | ((engine: Engine, name: string, path: string) => Promise<void>);
+  readonly unload?: (engine: Engine, name: string) => Promise<void>;
+  /** Takes every adapter, each with the scale that it should have. */
+  readonly setScales: string | ((engine: Engine, adapters: readonly LoraAdapter[]) => Promise<void>);
+  warnings?(worker: WorkerRecord): string[];
+}
+
+/** What is particular to one kind of engine. */
+export interface Runtime {
+  /** Adds to the model list. It runs with every probe, so it must use only routes that answer under load. */
+  describe?(engine: Engine, listed: EngineDescription): Promise<EngineDescription>;
+  measure?(engine: Engine): Promise<Measurement>;
+  /** The least time between two rounds of `measure` and `lora.list`. */
+  readonly minPollIntervalMs?: number;
+  flush?(engine: Engine, description: EngineDescription): Promise<void>;
+  readonly lora?: LoraDriver;
+  /** What its operator should change. Unlike the rest, this may run a few tiny prompts. */
+  advise?(engine: Engine, description: EngineDescription): Promise<string[]>;
+}

@@ -1,0 +1,77 @@
+import { z } from 'zod';
+import { order } from './calls';
+import { loadIfAny, type Sample, scrape } from './gauges';
+import { listAdapterCards } from './model-list';
+import type { Engine, Runtime } from './runtime';
+
+const GAUGES = {
+  running: 'vllm:num_requests_running',
+  waiting: 'vllm:num_requests_waiting',
+  kvUsage: 'vllm:kv_cache_usage_perc',
+  olderKvUsage: 'vllm:gpu_cache_usage_perc',
+  cacheConfig: 'vllm:cache_config_info',
+};
+
+const NO_LORA_ROUTES =
+  'start vLLM with --enable-lora and VLLM_ALLOW_RUNTIME_LORA_UPDATING=True to load and unload adapters';
+
+/** Long enough to fill the largest cache blocks in use, since only whole blocks are reused. */
+const CACHE_TEST_WORDS = 2_200;
+const usageSchema = z.object({ usage: z.object({ prompt_tokens_details: z.unknown().optional() }) });
+
+export const vllm: Runtime = {
+  async measure(engine) {
+    const gauges = await scrape(engine, '/metrics', GAUGES);
+    return {
+      load: loadIfAny({
+        running: gauges.sum(GAUGES.running),
+        waiting: gauges.sum(GAUGES.waiting),
+        kv_usage: gauges.max(GAUGES.kvUsage) ?? gauges.max(GAUGES.olderKvUsage),
+      }),
+      cacheTokens:
+        gauges.samples(GAUGES.cacheConfig).reduce((sum, sample) => sum + cacheTokensOf(sample), 0) || undefined,
+    };
+  },
+
+  async flush(engine) {
+    await order(engine, '/reset_prefix_cache', {}, 'vLLM flushes its cache only when run with VLLM_SERVER_DEV_MODE=1');
+  },
+
+  lora: {
+    list: listAdapterCards,
+    async load(engine, lora_name, lora_path) {
+      await order(engine, '/v1/load_lora_adapter', { lora_name, lora_path }, NO_LORA_ROUTES);
+    },
+    async unload(engine, lora_name) {
+      await order(engine, '/v1/unload_lora_adapter', { lora_name }, NO_LORA_ROUTES);
+    },
+    setScales: 'vLLM applies an adapter at the scale that it was trained with',
+  },
+
+  async advise(engine, { models }) {
+    const gauges = await scrape(engine, '/metrics', GAUGES);
+    const advice = [];
+    if (gauges.sum(GAUGES.running) === undefined) advice.push('drop --disable-log-stats, so that it reports its load');
+    if (gauges.samples(GAUGES.cacheConfig).some(({ labels }) => labels.enable_prefix_caching === 'False')) {
+      advice.push('add --enable-prefix-caching, so that a turn reuses the one before');
+    }
+    const [model] = models ?? [];
+    if (model && (await hidesCachedTokens(engine, model.id, model.context_tokens ?? Infinity))) {
+      advice.push('add --enable-prompt-tokens-details, so that it reports cached tokens');
+    }
+    return advice;
+  },
+};
+
+/** Blocks times their size overstates a hybrid model's cache, so the engine's own figure comes first. */
+function cacheTokensOf({ labels }: Sample): number {
+  return Number(labels.kv_cache_size_tokens) || Number(labels.num_gpu_blocks) * Number(labels.block_size) || 0;
+}
+
+/** No route tells whether the flag is set, and some versions show the count only after a hit. */
+async function hidesCachedTokens(engine: Engine, model: string, contextTokens: number): Promise<boolean> {
+  const request = { model, prompt: 'the '.repeat(Math.min(CACHE_TEST_WORDS, contextTokens / 4)), max_tokens: 1 };
+  await engine.client.postJson('/v1/completions', request, engine.signal);
+  const { status, text } = await engine.client.postJson('/v1/completions', request, engine.signal);
+  return status === 200 && !usageSchema.parse(JSON.parse(text)).usage.prompt_tokens_details;
+}

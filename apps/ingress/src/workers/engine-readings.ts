@@ -1,0 +1,61 @@
+import { Injectable, type OnModuleDestroy } from '@nestjs/common';
+import { decodeMessage, type Unsubscribe } from '@turnout/bus';
+import {
+  type EngineLoadReport,
+  type EngineReading,
+  engineReadingsSchema,
+  healthSettingsOf,
+  SUBJECTS,
+} from '@turnout/protocol';
+import { ServiceContext } from '@turnout/service';
+import { Fleet } from '../fleet/fleet';
+import type { FleetWorker } from '../fleet/fleet-worker';
+
+const LEAST_LOAD_LIFETIME_MS = 30_000;
+
+/** Feeds what engines say of their load to routing, and keeps it for the admin routes. */
+@Injectable()
+export class EngineReadings implements OnModuleDestroy {
+  private readonly loads = new WeakMap<FleetWorker, { load: EngineLoadReport; atMs: number }>();
+  private readonly loraTimes = new WeakMap<FleetWorker, string>();
+  private readonly unsubscribe: Unsubscribe;
+
+  constructor(
+    private readonly context: ServiceContext,
+    private readonly fleet: Fleet,
+  ) {
+    this.unsubscribe = context.bus.subscribe(SUBJECTS.engineReadings, ({ data }) => {
+      for (const reading of engineReadingsSchema.safeParse(decodeMessage(data)).data?.readings ?? [])
+        this.take(reading);
+    });
+  }
+
+  onModuleDestroy(): void {
+    this.unsubscribe();
+  }
+
+  /** Undefined unless the engine has told it of late. */
+  loadOf(worker: FleetWorker): EngineLoadReport | undefined {
+    const last = this.loads.get(worker);
+    const intervalMs = healthSettingsOf(this.context.config.current, worker.record).health_check_interval_secs * 1000;
+    const isRecent = last && performance.now() - last.atMs < Math.max(LEAST_LOAD_LIFETIME_MS, 3 * intervalMs);
+    return isRecent && worker.snapshot?.health.passing ? last.load : undefined;
+  }
+
+  /** When the engine last listed its adapters. The stored set has only the time of its last change. */
+  loraObservedAt(worker: FleetWorker): string | null {
+    const { observed_at: changedAt } = worker.lora.set;
+    const confirmedAt = this.loraTimes.get(worker) ?? '';
+    return changedAt !== null && confirmedAt > changedAt ? confirmedAt : changedAt;
+  }
+
+  private take({ worker_id, load, lora_observed_at }: EngineReading): void {
+    const worker = this.fleet.workers.get(worker_id);
+    if (!worker) return;
+    if (lora_observed_at) this.loraTimes.set(worker, lora_observed_at);
+    if (!load) return;
+    this.loads.set(worker, { load, atMs: performance.now() });
+    const engine = { running: load.running, waiting: load.waiting, kvUsage: load.kv_usage };
+    this.fleet.router.reportLoad(worker_id, { engine });
+  }
+}

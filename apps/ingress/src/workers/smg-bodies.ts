@@ -1,0 +1,53 @@
+import { validated } from '@turnout/bus';
+import { type ApiWorker, apiWorkerSchema, GatewayError, type WorkerPatch, workerPatchSchema } from '@turnout/protocol';
+import type { z } from 'zod';
+
+export interface Read<Value> {
+  readonly value: Value;
+  /** Fields that mean nothing here. SMG passes over those it does not know, so scripts may well send some. */
+  readonly ignored: string[];
+}
+
+/** Reads a worker spec in any of the forms that SMG takes. */
+export function readWorkerSpec(body: unknown): Read<ApiWorker> {
+  const { runtime, model_id, connection_mode, ...fields } = fieldsOf(body);
+  if (typeof connection_mode === 'string' && connection_mode.toLowerCase() !== 'http') {
+    const message = "gRPC and ZMQ workers are not supported; give the engine's HTTP address";
+    throw new GatewayError('invalid_request', message, { param: 'connection_mode' });
+  }
+  const runtimeType = fields.runtime_type ?? runtime;
+  const models = fields.models ?? (model_id === undefined ? undefined : [model_id]);
+  return read(apiWorkerSchema, {
+    ...fields,
+    runtime_type: runtimeType === 'unspecified' ? undefined : runtimeType,
+    models: Array.isArray(models)
+      ? models.map((card: unknown) => (typeof card === 'string' ? { id: card } : card))
+      : models,
+  });
+}
+
+export function readWorkerPatch(body: unknown): Read<WorkerPatch> {
+  return read(workerPatchSchema, fieldsOf(body));
+}
+
+function read<Schema extends z.ZodObject>(schema: Schema, fields: object): Read<z.output<Schema>> {
+  const value = validated(schema).transform(fields, { type: 'body' }) as z.output<Schema>;
+  return { value, ignored: Object.keys(fields).filter((field) => !Object.hasOwn(schema.shape, field)) };
+}
+
+function fieldsOf(body: unknown): Record<string, unknown> {
+  if (!isObject(body)) throw new GatewayError('invalid_request', 'the body must be a JSON object');
+  const fields = withoutNulls(body);
+  if ('api_key_env' in fields) {
+    const message = 'api_key_env is for the config file only, since it could send any variable anywhere; give api_key';
+    throw new GatewayError('invalid_request', message, { param: 'api_key_env' });
+  }
+  return isObject(fields.health) ? { ...fields, health: withoutNulls(fields.health) } : fields;
+}
+
+const isObject = (value: unknown): value is object =>
+  typeof value === 'object' && value !== null && !Array.isArray(value);
+
+function withoutNulls(object: object): Record<string, unknown> {
+  return Object.fromEntries(Object.entries(object).filter(([, value]) => value !== null));
+}

@@ -1,0 +1,56 @@
+import { z } from 'zod';
+import { defineRpc } from './rpc';
+import { workerTraitsShape } from './worker-traits';
+import { MAX_MODELS_PER_WORKER, workerAddressSchema } from './workers';
+
+const modelName = z.string().min(1).max(1_024);
+const apiKey = z.string().regex(/^[!-~]{1,8192}$/, 'a key is one or more visible ASCII characters, with no spaces');
+
+/** A worker as the API takes it. */
+export const apiWorkerSchema = z.object({
+  url: z
+    .string()
+    .max(2_048)
+    .check((context) => {
+      const message = workerAddressSchema.safeParse(context.value).error?.issues[0].message;
+      if (message) context.issues.push({ code: 'custom', message, input: context.value });
+    }),
+  models: z
+    .array(z.object({ id: modelName, aliases: z.array(modelName).max(64).optional() }))
+    .max(MAX_MODELS_PER_WORKER)
+    .optional(),
+  context_tokens: z.number().int().positive().optional(),
+  api_key: apiKey.optional(),
+  ...workerTraitsShape,
+});
+export type ApiWorker = z.infer<typeof apiWorkerSchema>;
+
+export const workerPatchSchema = apiWorkerSchema
+  .pick({ priority: true, cost: true, labels: true, health: true, api_key: true })
+  .extend({ drain: z.boolean().optional() });
+export type WorkerPatch = z.infer<typeof workerPatchSchema>;
+
+const worker_id = z.string();
+/** The record's `edited_at_ms` after the write, so that the caller can wait for its own copy to show it. */
+const reply = z.object({ worker_id, edited_at_ms: z.number() });
+export type WorkerEdit = z.infer<typeof reply>;
+
+export const ADD_WORKER = defineRpc({ subject: 'workers.add', request: z.object({ worker: apiWorkerSchema }), reply });
+
+export const REPLACE_WORKER = defineRpc({
+  subject: 'workers.replace',
+  request: z.object({ worker_id, worker: apiWorkerSchema }),
+  reply,
+});
+
+export const PATCH_WORKER = defineRpc({
+  subject: 'workers.patch',
+  request: z.object({ worker_id, patch: workerPatchSchema }),
+  reply,
+});
+
+export const REMOVE_WORKER = defineRpc({ subject: 'workers.remove', request: z.object({ worker_id }), reply });
+
+/** A key given to the worker API. Only discovery and the adapters open its bucket. */
+export const workerKeySchema = z.object({ v: z.literal(1), key: z.string() });
+export type WorkerKey = z.infer<typeof workerKeySchema>;
