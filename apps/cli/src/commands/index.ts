@@ -1,14 +1,18 @@
 import type { Command } from 'commander';
 import { configCommand } from './config';
+import { doctorCommand } from './doctor';
 import { qualifyCommand, replayCommand, sweepCommand } from './replay';
 import { serviceCommands } from './services';
 import { simEngineCommand } from './sim-engine';
 import { traceCommand } from './trace';
+import { workersCommand } from './workers';
 
 /** Each entry declares its flags at once and imports its code only when run, so a command loads nothing of the others. */
 export const COMMANDS: readonly ((program: Command) => void)[] = [
   serviceCommands,
   configCommand,
+  doctorCommand,
+  workersCommand,
   replayCommand,
   sweepCommand,
   qualifyCommand,

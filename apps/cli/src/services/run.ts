@@ -38,7 +38,7 @@ export async function runServices(name: ServiceName | 'serve', description: stri
   process.exit(0);
 }
 
-function parseFlags(
+export function parseFlags(
   name: string,
   description: string,
   args: string[],

@@ -1,0 +1,17 @@
+import type { Command } from 'commander';
+
+const DESCRIPTION = 'Check NATS, Redis and each engine, and say what to change; takes the flags of serve';
+
+export function doctorCommand(program: Command): void {
+  program
+    .command('doctor')
+    .description(DESCRIPTION)
+    // The flags come from the config schema, which other commands should not have to load.
+    .helpOption(false)
+    .allowUnknownOption()
+    .allowExcessArguments()
+    .action(async (_options: unknown, { args }: Command) => {
+      const [{ runDoctor }, { parseFlags }] = await Promise.all([import('../doctor/run'), import('../services/run')]);
+      await runDoctor(parseFlags('doctor', DESCRIPTION, args));
+    });
+}
