@@ -1,4 +1,5 @@
 export { Breaker, type BreakerState } from './breaker';
+export type { Contender, Decision, Reason } from './decision';
 export type { Pool } from './pool';
 export {
   backoffMs,

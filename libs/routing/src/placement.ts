@@ -1,3 +1,4 @@
+import type { Decision } from './decision';
 import type { Match, PrefixIndex } from './prefix-index';
 import type { PlacementResult, Proposal, RouteRequest } from './types';
 import type { Worker } from './worker';
@@ -27,6 +28,7 @@ export class WorkerPlacement implements Proposal {
   constructor(
     private readonly request: RouteRequest,
     private readonly worker: Worker,
+    readonly decision: Decision,
     match: Match,
     private readonly index: PrefixIndex,
     private readonly nowMs: () => number,

@@ -1,9 +1,10 @@
+import { decisionOf } from './decision';
 import { hashKey } from './hash-ring';
 import { heldPrompts } from './held-prompts';
 import { Pins } from './pins';
 import { WorkerPlacement } from './placement';
 import { POLICIES } from './policies';
-import { CHARS_PER_TOKEN, type Choice } from './policies/choice';
+import { because, CHARS_PER_TOKEN, type Choice } from './policies/choice';
 import { Pool } from './pool';
 import { PrefixIndex } from './prefix-index';
 import type { PolicyName, RoutingSettings } from './settings';
@@ -125,13 +126,26 @@ export class Router {
     const policy = pool.policy ?? settings.policy;
     const usable = (worker: Worker): boolean => !worker.removed && (!eligible || eligible(worker.spec.id));
     const match = this.index.match(request.blocks);
-    const choice: Choice = { request, pool, usable, match, history, settings, nowMs, random: environment.random };
+    const choice: Choice = {
+      request,
+      pool,
+      usable,
+      match,
+      history,
+      settings,
+      nowMs,
+      random: environment.random,
+      reason: 'lowest_score',
+      ranking: undefined,
+    };
     const sticky = policy === 'manual' || settings.sticky_sessions;
     const pin = sticky && request.routingKey ? hashKey(request.routingKey) : undefined;
-    const worker = this.pinnedWorker(pin, choice) ?? POLICIES[policy](choice);
+    const pinned = this.pinnedWorker(pin, choice);
+    const worker = pinned ? because(choice, 'pinned', pinned) : POLICIES[policy](choice);
     if (!worker) return undefined;
 
-    return new WorkerPlacement(request, worker, match, this.index, environment.nowMs, () => {
+    const decision = decisionOf(policy, choice, worker);
+    return new WorkerPlacement(request, worker, decision, match, this.index, environment.nowMs, () => {
       const { blocks, tokensPerBlock } = request;
       if (policy === 'cache_aware') history.insert(worker.history, blocks, tokensPerBlock);
       if (pin !== undefined) this.pins.pin(pin, worker, nowMs);

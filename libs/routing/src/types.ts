@@ -1,3 +1,5 @@
+import type { Decision } from './decision';
+
 export interface RouterEnvironment {
   nowMs: () => number;
   /** Uniform in [0, 1). */
@@ -41,6 +43,7 @@ export interface PlacementResult {
 export interface Placement {
   readonly workerId: string;
   readonly expectedCachedTokens: number;
+  readonly decision: Decision;
   /** Prefill is over. Only a stream can tell. */
   firstToken(): void;
   /** Releases the load. Later calls do nothing. */

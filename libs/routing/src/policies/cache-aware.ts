@@ -1,6 +1,6 @@
 import type { RoutingSettings } from '../settings';
 import type { Worker } from '../worker';
-import { anyOf, candidates, leastBusy, totalInFlight, type Choice } from './choice';
+import { anyOf, because, candidates, leastBusy, totalInFlight, type Choice } from './choice';
 
 const MAX_HOLDERS_CONSIDERED = 8;
 
@@ -8,13 +8,13 @@ const MAX_HOLDERS_CONSIDERED = 8;
 export function cacheAware(choice: Choice): Worker | undefined {
   const { request, history, settings, random } = choice;
   const workers = candidates(choice);
-  if (memoryIsUneven(workers, settings)) return leastBusy(choice);
+  if (memoryIsUneven(workers, settings)) return leastBusy(choice, 'uneven_memory');
 
   // SMG keeps a tree per model, so only this pool's workers count as holders.
   const match = history.match(request.blocks);
   const longest = choice.pool.workers.reduce((most, worker) => Math.max(most, match.blocksAt(worker.history)), 0);
   if (longest * request.tokensPerBlock <= settings.cache_threshold * request.inputTokens) {
-    return leastBusy(choice);
+    return leastBusy(choice, 'short_match');
   }
 
   const holders = workers
@@ -25,12 +25,12 @@ export function cacheAware(choice: Choice): Worker | undefined {
     holders.filter((worker) => worker.placed === load),
     random,
   );
-  if (!holder) return workers[0];
+  if (!holder) return because(choice, 'holder_unavailable', workers[0]);
 
   const meanLoad = totalInFlight(workers) / workers.length;
   const overloaded =
     load > meanLoad * settings.balance_rel_threshold && load > meanLoad + settings.balance_abs_threshold;
-  return overloaded ? leastBusy(choice) : holder;
+  return overloaded ? leastBusy(choice, 'holder_overloaded') : because(choice, 'longest_match', holder);
 }
 
 function memoryIsUneven(workers: readonly Worker[], settings: RoutingSettings): boolean {

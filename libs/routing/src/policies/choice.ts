@@ -1,3 +1,4 @@
+import type { Reason } from '../decision';
 import type { Pool } from '../pool';
 import type { Match, PrefixIndex } from '../prefix-index';
 import type { RoutingSettings } from '../settings';
@@ -7,7 +8,14 @@ import type { Worker } from '../worker';
 /** SMG sizes some things in characters, and takes a token for four of them. */
 export const CHARS_PER_TOKEN = 4;
 
-/** All that a policy may look at to place one request. */
+interface Ranking {
+  readonly best: Worker | undefined;
+  readonly bestScore: number;
+  readonly second: Worker | undefined;
+  readonly secondScore: number;
+}
+
+/** All that a policy may look at to place one request, and what it says of its choice. */
 export interface Choice {
   request: RouteRequest;
   pool: Pool;
@@ -18,6 +26,10 @@ export interface Choice {
   settings: RoutingSettings;
   nowMs: number;
   random: () => number;
+  /** `lowest_score`, unless the policy sets another. */
+  reason: Reason;
+  /** Left by `lowest`. */
+  ranking: Ranking | undefined;
 }
 
 /** Returns a usable worker of the pool, or nothing if there is none. */
@@ -31,22 +43,35 @@ export function anyOf(workers: readonly Worker[], random: () => number): Worker 
   return workers[Math.floor(random() * workers.length)];
 }
 
+/** Notes which branch of a policy chose the worker. */
+export function because(choice: Choice, reason: Reason, worker: Worker | undefined): Worker | undefined {
+  choice.reason = reason;
+  return worker;
+}
+
 /** The usable worker with the lowest score; on a tie, the one that has processed least, then the first. */
-export function lowest({ pool, usable }: Choice, score: (worker: Worker) => number): Worker | undefined {
+export function lowest(choice: Choice, score: (worker: Worker) => number): Worker | undefined {
   let best: Worker | undefined;
+  let second: Worker | undefined;
   let bestScore = Infinity;
-  for (const worker of pool.workers) {
+  let secondScore = Infinity;
+  for (const worker of choice.pool.workers) {
     const workerScore = score(worker);
     const better = !best || workerScore < bestScore || (workerScore === bestScore && worker.processed < best.processed);
-    if (better && usable(worker)) {
+    if (!(better || workerScore < secondScore) || !choice.usable(worker)) continue;
+    second = better ? best : worker;
+    secondScore = better ? bestScore : workerScore;
+    if (better) {
       best = worker;
       bestScore = workerScore;
     }
   }
+  choice.ranking = { best, bestScore, second, secondScore };
   return best;
 }
 
-export function leastBusy(choice: Choice): Worker | undefined {
+export function leastBusy(choice: Choice, reason: Reason = 'least_busy'): Worker | undefined {
+  choice.reason = reason;
   return lowest(choice, (worker) => worker.placed);
 }
 

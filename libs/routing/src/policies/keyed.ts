@@ -1,16 +1,16 @@
 import { hashKey } from '../hash-ring';
 import type { Worker } from '../worker';
-import { candidates, leastBusy, lowest, totalInFlight, type Choice } from './choice';
+import { because, candidates, leastBusy, lowest, totalInFlight, type Choice } from './choice';
 import { uniformRandom } from './load';
 
 export function consistentHashing(choice: Choice): Worker | undefined {
   const { request, pool, usable } = choice;
   if (request.targetIndex !== undefined) {
     const target: Worker | undefined = pool.workers[request.targetIndex];
-    return target && usable(target) ? target : undefined;
+    return target && usable(target) ? because(choice, 'target_header', target) : undefined;
   }
   const key = request.routingKey || request.clientKey;
-  return key ? pool.ring.find(hashKey(key), usable) : uniformRandom(choice);
+  return key ? because(choice, 'hashed_key', pool.ring.find(hashKey(key), usable)) : uniformRandom(choice);
 }
 
 export function prefixHash(choice: Choice): Worker | undefined {
@@ -25,7 +25,8 @@ export function prefixHash(choice: Choice): Worker | undefined {
     settings.prefix_hash_load_factor * meanLoad,
     meanLoad + settings.prefix_hash_balance_abs_threshold,
   );
-  return worker && worker.placed <= limit ? worker : leastBusy(choice);
+  if (!worker || worker.placed > limit) return leastBusy(choice, 'hash_overloaded');
+  return because(choice, routingKey ? 'hashed_key' : 'hashed_prefix', worker);
 }
 
 /** Where `manual` sends a key that has no usable pin. */
@@ -36,6 +37,7 @@ export function assignKey(choice: Choice): Worker | undefined {
     case 'min_load':
       return leastBusy(choice);
     case 'min_group':
+      choice.reason = 'fewest_keys';
       return lowest(choice, (worker) => worker.pinnedKeys);
   }
 }

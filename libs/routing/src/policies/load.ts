@@ -1,21 +1,22 @@
 import type { RoutingSettings } from '../settings';
 import type { Worker } from '../worker';
-import { anyOf, candidates, CHARS_PER_TOKEN, lowest, type Choice } from './choice';
+import { anyOf, because, candidates, CHARS_PER_TOKEN, lowest, type Choice } from './choice';
 
 const MAX_KV_USAGE = 0.999;
 
-export function roundRobin({ pool, usable }: Choice): Worker | undefined {
+export function roundRobin(choice: Choice): Worker | undefined {
+  const { pool, usable } = choice;
   const { workers } = pool;
   for (let tried = 0; tried < workers.length; tried++) {
     const worker = workers[pool.turn];
     pool.turn = (pool.turn + 1) % workers.length;
-    if (usable(worker)) return worker;
+    if (usable(worker)) return because(choice, 'turn', worker);
   }
   return undefined;
 }
 
 export function uniformRandom(choice: Choice): Worker | undefined {
-  return anyOf(candidates(choice), choice.random);
+  return because(choice, 'random', anyOf(candidates(choice), choice.random));
 }
 
 export function leastLoad(choice: Choice): Worker | undefined {
@@ -24,6 +25,7 @@ export function leastLoad(choice: Choice): Worker | undefined {
 
 export function powerOfTwo(choice: Choice): Worker | undefined {
   const workers = candidates(choice);
+  choice.reason = 'better_of_two';
   if (workers.length < 2) return workers[0];
   const firstIndex = Math.floor(choice.random() * workers.length);
   const offset = 1 + Math.floor(choice.random() * (workers.length - 1));
@@ -46,7 +48,7 @@ export function bucket(choice: Choice): Worker | undefined {
   const owner = buckets.owner(chars);
   const worker = uneven || !choice.usable(owner) ? lightest : owner;
   buckets.record(worker, chars, nowMs);
-  return worker;
+  return because(choice, worker === owner ? 'length_bucket' : 'uneven_buckets', worker);
 }
 
 /** SMG's score. Among workers that report nothing, it orders by requests in flight. */
