@@ -5,4 +5,4 @@ export * from './replay-tables';
 export { capacities, type Capacity, type SettingName, type Sweep, type SweepRun } from './sweep';
 export * from './sweep-tables';
 export * from './table';
-export * from './units';
+export * from '@turnout/units';

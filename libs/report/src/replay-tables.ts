@@ -1,7 +1,7 @@
 import type { Report } from '@turnout/simulator';
 
 import type { Table } from './table';
-import { count, duration, percent, rate } from './units';
+import { count, duration, percent, rate } from '@turnout/units';
 
 const MAX_FAILED_PLAYS_SHOWN = 20;
 const STATISTICS = ['mean', 'median', 'p90', 'p99', 'max'] as const;

@@ -2,7 +2,7 @@ import type { Sla } from '@turnout/simulator';
 
 import { capacities, type SettingName, slasOf, type Sweep } from './sweep';
 import { settingText, type Table } from './table';
-import { count, duration, percent, rate } from './units';
+import { count, duration, percent, rate } from '@turnout/units';
 
 export function sweepTables(sweep: Sweep): Table[] {
   return [runsTable(sweep), capacityTable(sweep), ...failuresTable(sweep)];

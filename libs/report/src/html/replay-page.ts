@@ -2,7 +2,7 @@ import { type RequestRow, type Simulation, timeSeries, type WorkerSeries } from 
 
 import { replayTables } from '../replay-tables';
 import { QUALIFICATION_NOTE, settingText } from '../table';
-import { count, duration, percent } from '../units';
+import { count, duration, percent } from '@turnout/units';
 import { type Axis, type Figure, lineChart, MAX_SERIES, timeUnit } from './figure';
 import { renderPage } from './page';
 import { timelineFigure } from './timeline';

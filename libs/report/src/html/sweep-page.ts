@@ -1,7 +1,7 @@
 import { capacities, groupsAcross, type RunGroup, type SettingName, type Sweep, type SweepRun } from '../sweep';
 import { sweepTables } from '../sweep-tables';
 import { QUALIFICATION_NOTE, settingText } from '../table';
-import { count, rate } from '../units';
+import { count, rate } from '@turnout/units';
 import { type Axis, axes, colored, type Figure, MAX_SERIES } from './figure';
 import { renderPage } from './page';
 

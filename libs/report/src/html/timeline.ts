@@ -1,6 +1,6 @@
 import type { RequestRow } from '@turnout/simulator';
 
-import { count, duration } from '../units';
+import { count, duration } from '@turnout/units';
 import { axes, colored, type Figure, timeUnit } from './figure';
 
 const MAX_SESSIONS = 30;
