@@ -8,7 +8,6 @@ const NEEDLESS: Readonly<Record<string, string>> = {
   '--enable-igw': 'any number of models is always served',
   '--pd-disaggregation': 'a model is disaggregated whenever it has prefill and decode workers',
   '--log-json': 'logs are always JSON',
-  '--cb-window-duration-secs <secs>': 'breakers count failures in a row, as in SMG',
   '--worker-startup-timeout-secs <secs>': 'a starting worker is probed until it answers',
   '--worker-startup-check-interval <secs>': 'a starting worker is probed every second',
   '--remove-unhealthy-workers': 'a failed worker is still probed, and comes back by itself',
