@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { defineEvents } from './events';
+import { workerTraitsShape } from './worker-traits';
 import { workerRecordSchema } from './workers';
 
 export const SERVICE_NAMES = ['ingress', 'discovery', 'engine-adapter', 'workflow-state', 'replay-worker'] as const;
@@ -11,9 +12,8 @@ export type NodeStatus = (typeof NODE_STATUSES)[number];
 /** A sidecar's workers ride in each of its heartbeats. */
 export const MAX_SIDECAR_WORKERS = 64;
 
-export const sidecarWorkerSchema = z
-  .object(workerRecordSchema.shape)
-  .omit({ v: true, id: true, source: true, status: true, status_since_ms: true, sidecar: true });
+const { url, models, context_tokens } = workerRecordSchema.shape;
+export const sidecarWorkerSchema = z.object({ url, models, context_tokens, ...workerTraitsShape });
 
 export const heartbeatSchema = z.looseObject({
   /** Unique to one run of one service, and safe in a subject. */

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { defineRpc, type Rpc } from './rpc';
+import { defineRpc } from './rpc';
 
 const amount = z.number().nonnegative();
 
@@ -29,20 +29,17 @@ export const replicaNewsSchema = z.object({
 export type ReplicaNews = z.infer<typeof replicaNewsSchema>;
 
 /** Each ingress has its own, so that none is sent its own news back. */
-export const newsSubject = (ingress: string): string => `replicas.${ingress}.news`;
-
-const pageRequestSchema = z.object({ from: z.string(), page: z.number().int().nonnegative() });
-const pageSchema = z.object({ facts: z.array(routingFactSchema), last: z.boolean() });
+export const newsSubject = (ingress: string): string => `replicas.news.${ingress}`;
 
 /** All that one ingress knows, oldest first. Pages must be asked for in order, from 0. */
-export function warmUpRpc(ingress: string): Rpc<z.infer<typeof pageRequestSchema>, z.infer<typeof pageSchema>> {
-  return defineRpc({ subject: `replicas.${ingress}.warm_up`, request: pageRequestSchema, reply: pageSchema });
-}
+export const WARM_UP = defineRpc({
+  subject: 'replicas.warm_up',
+  request: z.object({ from: z.string(), page: z.number().int().nonnegative() }),
+  reply: z.object({ facts: z.array(routingFactSchema), last: z.boolean() }),
+});
 
-export function responseOwnerRpc(ingress: string): Rpc<{ response_id: string }, { worker_id: string }> {
-  return defineRpc({
-    subject: `replicas.${ingress}.response_owner`,
-    request: z.object({ response_id: z.string() }),
-    reply: z.object({ worker_id: z.string() }),
-  });
-}
+export const FIND_RESPONSE_OWNER = defineRpc({
+  subject: 'replicas.response_owner',
+  request: z.object({ response_id: z.string() }),
+  reply: z.object({ worker_id: z.string() }),
+});

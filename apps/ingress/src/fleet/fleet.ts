@@ -16,6 +16,7 @@ export class Fleet {
   private readonly byId = new Map<string, FleetWorker>();
   private readonly tripped = new Set<FleetWorker>();
   private cachedGroups: Map<string, ModelGroup> | undefined;
+  private lastGroups: Map<string, ModelGroup> | undefined;
   private readonly aliasesByGroups = new WeakMap<object, Map<string, string[]>>();
 
   constructor(
@@ -39,7 +40,7 @@ export class Fleet {
 
   /** By model name. */
   get groups(): ReadonlyMap<string, ModelGroup> {
-    return (this.cachedGroups ??= this.groupByModel());
+    return (this.cachedGroups ??= this.lastGroups = this.groupByModel());
   }
 
   /** The names that workers bring for their models, each with the models that it may mean. */
@@ -102,7 +103,7 @@ export class Fleet {
     return new Map(
       [...members].map(([model, workers]) => [
         model,
-        new ModelGroup(model, workers, this.router, this.context.config.current),
+        new ModelGroup(model, workers, this.router, this.context.config.current, this.lastGroups?.get(model)),
       ]),
     );
   }

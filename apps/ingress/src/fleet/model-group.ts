@@ -22,19 +22,29 @@ export class ModelGroup {
     readonly workers: readonly FleetWorker[],
     router: Router,
     policies: SidePolicies,
+    previous?: ModelGroup,
     side: Side = 'answering',
   ) {
     const prefillers = side === 'answering' ? workers.filter(({ record }) => record.worker_type === 'prefill') : [];
-    if (prefillers.length > 0) this.prefill = new ModelGroup(model, prefillers, router, policies, 'prefill');
+    if (prefillers.length > 0)
+      this.prefill = new ModelGroup(model, prefillers, router, policies, previous?.prefill, 'prefill');
     const canServe = { regular: true, prefill: side === 'prefill', decode: Boolean(this.prefill?.ready.length) };
     this.ready = workers.filter(
       ({ record, reachable }) => record.status === 'ready' && reachable && canServe[record.worker_type ?? 'regular'],
     );
     this.hasProviders = workers.some((worker) => worker.provider);
-    this.pool = router.pool(
-      this.ready.map(({ id }) => id),
-      policyOf(this.ready, policies),
-    );
+    const policy = policyOf(this.ready, policies);
+    // A pool holds round robin's turn, the length buckets and the hash ring, which other changes should not reset.
+    const isSame =
+      previous?.ready.length === this.ready.length &&
+      previous.ready.every((worker, index) => worker === this.ready[index]);
+    this.pool =
+      isSame && previous.pool.policy === policy
+        ? previous.pool
+        : router.pool(
+            this.ready.map(({ id }) => id),
+            policy,
+          );
     for (const worker of this.ready) {
       this.smallestContextTokens = Math.min(this.smallestContextTokens, worker.contextTokens(model));
       this.largestContextTokens = Math.max(this.largestContextTokens, worker.contextTokens(model));

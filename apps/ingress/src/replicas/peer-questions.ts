@@ -1,7 +1,7 @@
-import { Injectable, type OnApplicationShutdown } from '@nestjs/common';
-import { callRpc, decodeMessage, encodeMessage, type Unsubscribe } from '@turnout/bus';
-import { responseOwnerRpc, type RoutingFact, type Rpc, type RpcFailure, warmUpRpc } from '@turnout/protocol';
-import { ServiceContext } from '@turnout/service';
+import { Injectable, type OnApplicationShutdown, type OnModuleInit } from '@nestjs/common';
+import { callRpc } from '@turnout/bus';
+import { atNode, FIND_RESPONSE_OWNER, GatewayError, type RoutingFact, WARM_UP } from '@turnout/protocol';
+import { NodeRpcServer, ServiceContext } from '@turnout/service';
 import { LRUCache } from 'lru-cache';
 import { ResponseOwners } from '../inference/response-owners';
 import { inBatches } from './facts';
@@ -17,18 +17,16 @@ interface Reading {
   nextPage: number;
 }
 
-const refusal = (message: string): RpcFailure => ({ error: { code: 'invalid_request', message } });
-
-/** Questions between ingress replicas. The subjects hold this replica's name, so they cannot be Nest patterns. */
+/** Questions between ingress replicas: for all that one remembers, or for the maker of one response. */
 @Injectable()
-export class PeerQuestions implements OnApplicationShutdown {
+export class PeerQuestions implements OnModuleInit, OnApplicationShutdown {
   private readonly readings = new LRUCache<string, Reading>({
     max: MAX_WARM_UPS,
     ttl: ABANDONED_AFTER_MS,
     ttlAutopurge: true,
     updateAgeOnGet: true,
   });
-  private readonly subscriptions: Unsubscribe[];
+  private readonly server: NodeRpcServer;
 
   constructor(
     private readonly context: ServiceContext,
@@ -36,47 +34,40 @@ export class PeerQuestions implements OnApplicationShutdown {
     owners: ResponseOwners,
     peers: Peers,
   ) {
-    owners.askPeers = (response_id) => this.ask(peers.answering, response_id);
-    const { name } = context.cluster;
-    this.subscriptions = [
-      this.answer(warmUpRpc(name), ({ from, page }) => this.page(from, page)),
-      this.answer(responseOwnerRpc(name), ({ response_id }) => {
+    owners.askPeers = (responseId) => this.ask(peers.answering, responseId);
+    this.server = new NodeRpcServer(context)
+      .answer(WARM_UP, ({ from, page }) => this.page(from, page))
+      .answer(FIND_RESPONSE_OWNER, ({ response_id }) => {
         const worker_id = owners.workerIdOf(response_id);
-        return worker_id === undefined ? refusal('no such response is remembered') : { worker_id };
-      }),
-    ];
+        if (worker_id === undefined) throw new GatewayError('worker_not_found', 'no such response is remembered');
+        return { worker_id };
+      });
   }
 
-  onApplicationShutdown(): void {
-    for (const unsubscribe of this.subscriptions) unsubscribe();
+  onModuleInit(): Promise<void> {
+    return this.server.listen();
+  }
+
+  onApplicationShutdown(): Promise<void> {
     this.readings.clear();
+    return this.server.close();
   }
 
   /** The first replica that knows answers for all. */
   private async ask(peers: readonly string[], response_id: string): Promise<string | undefined> {
     const asking = peers.map((peer) =>
-      callRpc(this.context.bus, responseOwnerRpc(peer), { response_id }, { timeoutMs: ASK_TIMEOUT_MS }),
+      callRpc(this.context.bus, atNode(FIND_RESPONSE_OWNER, peer), { response_id }, { timeoutMs: ASK_TIMEOUT_MS }),
     );
     return (await Promise.any(asking).catch(() => undefined))?.worker_id;
   }
 
-  private page(reader: string, page: number): { facts: RoutingFact[]; last: boolean } | RpcFailure {
+  private page(reader: string, page: number): { facts: RoutingFact[]; last: boolean } {
     const { memory, readings } = this;
     if (page === 0) readings.set(reader, { batches: inBatches(memory.recall(), memory.batchBytes), nextPage: 0 });
     const reading = readings.get(reader);
-    if (!reading || page !== reading.nextPage++) return refusal('this warm-up has lapsed');
+    if (!reading || page !== reading.nextPage++) throw new GatewayError('invalid_request', 'this warm-up has lapsed');
     const { value, done = false } = reading.batches.next();
     if (done) readings.delete(reader);
     return { facts: value ?? [], last: done };
-  }
-
-  private answer<Request extends object, Reply extends object>(
-    rpc: Rpc<Request, Reply>,
-    handle: (request: Request) => Reply | RpcFailure,
-  ): Unsubscribe {
-    return this.context.bus.subscribe(rpc.subject, (message) => {
-      const request = rpc.request.safeParse(decodeMessage(message.data)).data;
-      message.respond(encodeMessage(request ? handle(request) : refusal('the request cannot be read')));
-    });
   }
 }

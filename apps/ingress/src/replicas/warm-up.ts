@@ -1,6 +1,6 @@
 import { Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import { callRpc } from '@turnout/bus';
-import { messageOf, warmUpRpc } from '@turnout/protocol';
+import { atNode, messageOf, WARM_UP } from '@turnout/protocol';
 import { FleetTables, ServiceContext, waitUntil } from '@turnout/service';
 import { Peers } from './peers';
 import { RoutingMemory } from './routing-memory';
@@ -64,7 +64,7 @@ export class WarmUp implements OnApplicationBootstrap, OnModuleDestroy {
 
   private async copyFrom(peer: string): Promise<void> {
     const { bus, cluster, log } = this.context;
-    const [rpc, startedAtMs] = [warmUpRpc(peer), performance.now()];
+    const [rpc, startedAtMs] = [atNode(WARM_UP, peer), performance.now()];
     let factCount = 0;
     for (let page = 0; this.state === 'copying'; page++) {
       const { facts, last } = await callRpc(bus, rpc, { from: cluster.name, page }, { timeoutMs: PAGE_TIMEOUT_MS });
