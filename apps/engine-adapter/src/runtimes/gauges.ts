@@ -14,6 +14,7 @@ export class Gauges {
   constructor(page: string, names: readonly string[]) {
     // Most of a page is histograms, and a large fleet is scraped hundreds of times a second.
     const lines = page.split('\n').filter((line) => names.some((name) => line.startsWith(name)));
+    // The parser drops a last line that has no line end.
     for (const { name, metrics } of parse(`${lines.join('\n')}\n`)) {
       const samples = metrics.map(({ value, labels = {} }) => ({ value: Number(value), labels }));
       this.samplesByName.set(name, [
