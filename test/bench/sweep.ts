@@ -3,7 +3,9 @@ import { runTurnout, Sandbox, sleep, startNats, TURNOUT_BIN } from '@turnout/tes
 import assert from 'node:assert';
 import { join } from 'node:path';
 
-const GRID = ['--policy', 'least_wait,cache_aware,lmetric,round_robin', '--workers', '8,12,16,24', '--copies', 8];
+/** Sets the length of a job, which decides how much the fixed cost of starting and warming up weighs. */
+const COPIES = process.argv[2] ?? 28;
+const GRID = ['--policy', 'least_wait,cache_aware,lmetric,round_robin', '--workers', '8,12,16,24', '--copies', COPIES];
 const TARGET_RATIO = 0.65;
 
 async function sweep(trace: string, where: string[]) {
@@ -23,7 +25,7 @@ async function sweepOnWorkers(sandbox: Sandbox, trace: string, count: number, { 
   await Promise.all(workers.map((worker) => worker.waitForOutput(/taking replay jobs/)));
   const running = sweep(trace, ['--nats', nats.url]);
   if (killOne) {
-    await workers[0].waitForOutput(/started a replay job[^]*started a replay job/);
+    await workers[0].waitForOutput(/(started a replay job[^]*?){6}/);
     await sleep(100);
     await workers[0].stop('SIGKILL');
   }
