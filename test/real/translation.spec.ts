@@ -20,14 +20,15 @@ beforeAll(async () => {
   passing = await (await startService(sandbox, 'serve', ['--worker-urls', llama.url])).ready();
 });
 
-async function loopFromColdCache(client: 'messages' | 'responses', url: string) {
+async function loopFromColdCache(client: 'messages' | 'responses', url: string, stream = true) {
   expect((await fetch(`${llama.url}/slots/0?action=erase`, { method: 'POST' })).status).toBe(200);
-  return TOOL_LOOPS[client]({ url, model: 'tiny', stream: true, temperature: 0, maxTokens: [200, 24] });
+  return TOOL_LOOPS[client]({ url, model: 'tiny', stream, temperature: 0, maxTokens: [200, 24] });
 }
 
 describe.each(['messages', 'responses'] as const)('the official %s client', (client) => {
   test("runs a streamed tool loop through the translation, and gets what llama-server's own route gives", async () => {
-    const direct = await loopFromColdCache(client, llama.url);
+    // llama-server's own `response.created` has no `output`, which the SDK's stream helper cannot read.
+    const direct = await loopFromColdCache(client, llama.url, client === 'messages');
     const [first, second] = await loopFromColdCache(client, translating.url);
     expect(first.calls).toEqual([{ name: 'get_weather', input: { city: expect.any(String) } }]);
     expect(second.text).not.toBe('');
