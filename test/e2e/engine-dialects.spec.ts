@@ -81,6 +81,29 @@ test('a translated stream longer than its credit arrives whole', async () => {
   expect(text).toContain('message_stop');
 });
 
+test('a chunk that cannot be read ends the stream with an error, and cancels the engine call', async () => {
+  engine.onPost = ({ response }) => startEvents(response).write(chatChunk('Hel') + sseEvent('{"choices":'));
+  expect(await (await gateway.post('/v1/messages', { ...ASK, stream: true })).text()).toContain(
+    'not valid in its dialect',
+  );
+  await eventually(() => expect(engine.requests[0].aborted).toBe(true));
+});
+
+test('bodies that are no request get a 400', async () => {
+  const deep = `{"model":"m","messages":[{"role":"user","content":"Hi"}],"tools":[{"name":"f","input_schema":{"a":${'['.repeat(50_000)}${']'.repeat(50_000)}}}]}`;
+  const bodies = [deep, { model: 'm' }, { ...ASK, messages: [null] }, { ...ASK, system: 5 }, { ...ASK, tools: [[]] }];
+  for (const body of bodies) expect((await gateway.post('/v1/messages', body)).status).toBe(400);
+  expect(engine.requests).toEqual([]);
+});
+
+test("Anthropic's SDK lists the models", async () => {
+  const page = await new Anthropic({ baseURL: gateway.url, apiKey: 'k', authToken: null }).models.list();
+  expect(page.data).toContainEqual(
+    expect.objectContaining({ type: 'model', id: 'm', display_name: 'm', max_input_tokens: 32_768 }),
+  );
+  expect(page.hasNextPage()).toBe(false);
+});
+
 test('a client that leaves a translated stream cancels the engine call', async () => {
   engine.onPost = ({ response }) => startEvents(response).write(chatChunk('Hel'));
   const reply = await gateway.post('/v1/responses', { model: 'm', input: 'Hi', stream: true });

@@ -140,6 +140,8 @@ describe('with every own engine down', () => {
       outcomes.push(`${reply.status} ${(await reply.json()).error.code}`);
     }
     expect(outcomes).toEqual([...Array(3).fill('503 no_available_workers'), '403 forbidden']);
+    const { data } = await (await ingress.get('/v1/models', as('barred').headers)).json();
+    expect(data.map(({ id }) => id).sort()).toEqual(['m', 'shared']);
     expect(providerCalls()).toEqual([0, 0, 0]);
   });
 

@@ -32,7 +32,9 @@ describe.each(['messages', 'responses'] as const)('the official %s client', (cli
     const [first, second] = await loopFromColdCache(client, translating.url);
     expect(first.calls).toEqual([{ name: 'get_weather', input: { city: expect.any(String) } }]);
     expect(second.text).not.toBe('');
-    expect([first, second]).toEqual(direct);
+    // llama-server calls a response that reached its cap completed, where OpenAI calls it incomplete.
+    const stop = client === 'responses' ? 'incomplete' : direct[1].stop;
+    expect([first, second]).toEqual([direct[0], { ...direct[1], stop }]);
     expect(first.cachedTokens).toBe(0);
     expect(second.cachedTokens).toBeGreaterThanOrEqual(first.inputTokens - '<|use_tool|>'.length);
   });
@@ -43,6 +45,10 @@ test('a route that the engine has is not translated', async () => {
   const ids = [];
   for (const gateway of [passing, translating]) ids.push((await (await gateway.post('/v1/messages', body)).json()).id);
   expect(ids).toEqual([expect.stringMatching(/^chatcmpl-/), expect.stringMatching(/^msg_/)]);
+});
+
+test("llama-server's Responses route is passed over, so the SDK's stream helper works with no setting", async () => {
+  expect((await loopFromColdCache('responses', passing.url))[0].calls).toHaveLength(1);
 });
 
 test("an overflow arrives as the client's own, translated or not", async () => {

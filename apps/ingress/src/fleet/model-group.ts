@@ -13,6 +13,7 @@ export class ModelGroup {
   readonly ready: readonly FleetWorker[];
   readonly pool: Pool;
   readonly hasProviders: boolean;
+  readonly hasOnlyProviders: boolean;
   /** Among the ready workers. An unknown window counts as endless. */
   readonly smallestContextTokens: number = Infinity;
   readonly largestContextTokens: number = 0;
@@ -38,6 +39,7 @@ export class ModelGroup {
     const isSame =
       previous?.ready.length === this.ready.length &&
       previous.ready.every((worker, index) => worker === this.ready[index]);
+    this.hasOnlyProviders = workers.every((worker) => worker.provider);
     this.pool =
       isSame && previous.pool.policy === policy
         ? previous.pool

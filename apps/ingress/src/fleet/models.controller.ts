@@ -2,6 +2,8 @@ import { Controller, Get, Param, Req } from '@nestjs/common';
 import type { FastifyRequest } from 'fastify';
 import { Tenants } from '../admission/tenants';
 import { Access } from '../http/access';
+import { forClient, isAnthropicClient, type ModelEntry } from '../translation/model-entries';
+import { Fleet } from './fleet';
 import { ModelCatalog } from './model-catalog';
 
 @Controller('v1/models')
@@ -10,23 +12,32 @@ export class ModelsController {
     private readonly access: Access,
     private readonly catalog: ModelCatalog,
     private readonly tenants: Tenants,
+    private readonly fleet: Fleet,
   ) {}
 
   @Get()
   list(@Req() { headers }: FastifyRequest): object {
     const tenant = this.access.tenantOf(headers);
-    const names = this.catalog.names.filter((name) => this.tenants.mayUse(tenant, this.catalog.resolve(name), name));
-    return { object: 'list', data: names.map((name) => this.describe(name)) };
+    const names = this.catalog.names.filter((name) => this.isOfferedTo(tenant, name));
+    const list = { object: 'list', data: names.map((name) => forClient(this.describe(name), headers)) };
+    if (!isAnthropicClient(headers)) return list;
+    return { ...list, has_more: false, first_id: names.at(0) ?? null, last_id: names.at(-1) ?? null };
   }
 
   // A wildcard, since model names hold slashes.
   @Get('*')
   one(@Req() { headers }: FastifyRequest, @Param('*') name: string): object {
     this.tenants.checkModel(this.access.tenantOf(headers), this.catalog.resolve(name), name);
-    return this.describe(name);
+    return forClient(this.describe(name), headers);
   }
 
-  private describe(name: string): object {
+  private isOfferedTo(tenant: string | null, name: string): boolean {
+    const model = this.catalog.resolve(name);
+    if (!this.tenants.mayUse(tenant, model, name)) return false;
+    return this.tenants.mayUseProviders(tenant) || !this.fleet.groups.get(model)?.hasOnlyProviders;
+  }
+
+  private describe(name: string): ModelEntry {
     if (this.catalog.workflow(this.catalog.resolve(name)))
       return { id: name, object: 'model', created: 0, owned_by: 'turnout' };
     const { workers, largestContextTokens } = this.catalog.groupOf(this.catalog.resolve(name));

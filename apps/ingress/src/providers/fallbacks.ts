@@ -84,7 +84,7 @@ export class Fallbacks {
   }
 
   private isOnlyAtProviders(model: string): boolean {
-    return this.fleet.groups.get(model)?.workers.every((worker) => worker.provider) ?? false;
+    return this.fleet.groups.get(model)?.hasOnlyProviders ?? false;
   }
 }
 

@@ -61,6 +61,10 @@ export class ReplyConverter implements BodyConverter {
     return { inputTokens, cachedTokens, outputTokens };
   }
 
+  get hasFailed(): boolean {
+    return 'failure' in (this.translator.outcome ?? {});
+  }
+
   push(bytes: Buffer): string {
     return this.checked(this.translator.push(bytes));
   }

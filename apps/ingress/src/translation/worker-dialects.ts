@@ -9,6 +9,8 @@ import { CLIENT_DIALECTS } from './client-dialects';
 
 /** What a worker may speak; the first it surely does. */
 const ENGINE_DIALECTS: readonly BackendDialect[] = ['chat', 'responses', 'messages'];
+/** Its `/v1/responses` silently drops freeform and namespaced tools, and its streams make OpenAI's SDK throw. */
+const LLAMACPP_DIALECTS: readonly BackendDialect[] = ['chat', 'messages'];
 const PROVIDER_DIALECTS: Readonly<Record<Provider, readonly BackendDialect[]>> = {
   openai: ['chat', 'responses'],
   xai: ['chat', 'responses'],
@@ -52,8 +54,10 @@ export class WorkerDialects {
   }
 }
 
-function dialectsOf({ provider, record }: FleetWorker): readonly BackendDialect[] {
-  return record.dialects ?? (provider ? PROVIDER_DIALECTS[provider] : ENGINE_DIALECTS);
+function dialectsOf({ provider, record, snapshot }: FleetWorker): readonly BackendDialect[] {
+  if (record.dialects) return record.dialects;
+  if (provider) return PROVIDER_DIALECTS[provider];
+  return snapshot?.runtime === 'llamacpp' ? LLAMACPP_DIALECTS : ENGINE_DIALECTS;
 }
 
 function isCertain(worker: FleetWorker, api: Api): boolean {
