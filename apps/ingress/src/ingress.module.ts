@@ -3,6 +3,7 @@ import { FleetTables } from '@turnout/service';
 import { ADMISSION_PROVIDERS } from './admission/providers';
 import { Continuations } from './continuation/continuations';
 import { Prefills } from './disaggregation/prefills';
+import { Capturer } from './capture/capturer';
 import { Adapters } from './fleet/adapters';
 import { Fleet } from './fleet/fleet';
 import { FleetMetrics } from './fleet/fleet-metrics';
@@ -48,6 +49,7 @@ export const INGRESS_MODULE: ModuleMetadata = {
     BodyReader,
     CallBuilder,
     CallerKeys,
+    Capturer,
     Continuations,
     Dispatcher,
     Fallbacks,

@@ -8,6 +8,7 @@ const ENVIRONMENT_VARIABLES: Readonly<Record<string, string>> = {
   '--redis': 'TURNOUT_REDIS',
   '--api-key': 'TURNOUT_API_KEY',
   '--admin-key': 'TURNOUT_ADMIN_KEY',
+  '--capture-key': 'TURNOUT_CAPTURE_KEY',
 };
 
 /** Gives a command one flag per setting. After parsing, the returned function tells which were set. */

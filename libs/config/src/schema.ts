@@ -2,6 +2,7 @@ import { admissionShape } from '@turnout/admission';
 import { resilienceSettingsShape, routingSettingsShape } from '@turnout/routing';
 import { z } from 'zod';
 import { accessShape } from './sections/access';
+import { captureShape } from './sections/capture';
 import { disaggregationShape } from './sections/disaggregation';
 import { kubernetesShape } from './sections/kubernetes';
 import { processShape } from './sections/process';
@@ -18,6 +19,7 @@ export const configSchema = z.strictObject({
   ...disaggregationShape,
   ...kubernetesShape,
   ...requestsShape,
+  ...captureShape,
   ...providersShape,
   ...workflowsShape,
   ...admissionShape,

@@ -1,6 +1,5 @@
 /** About 64 tokens of English or code. */
 export const BLOCK_BYTES = 256;
-const BLOCK_WORDS = BLOCK_BYTES / 4;
 
 /**
  * Turns runs of bytes into a chain of block hashes, each of which covers everything before it. The mixing is
@@ -9,9 +8,19 @@ const BLOCK_WORDS = BLOCK_BYTES / 4;
 export class BlockHasher {
   private readonly blocks: number[] = [];
   private hash = 0;
-  private wordsLeft = BLOCK_WORDS;
+  private wordsLeft: number;
 
-  constructor(private readonly view: DataView) {}
+  constructor(
+    private readonly view: DataView,
+    private readonly blockBytes = BLOCK_BYTES,
+  ) {
+    this.wordsLeft = blockBytes >> 2;
+  }
+
+  /** Covers everything so far, wherever in a block that ends. */
+  get current(): number {
+    return this.hash;
+  }
 
   /** Sets the chain apart from others without making it longer. */
   salt(text: string): void {
@@ -48,12 +57,12 @@ export class BlockHasher {
   }
 
   get byteCount(): number {
-    return (this.blocks.length + 1) * BLOCK_BYTES - this.wordsLeft * 4;
+    return (this.blocks.length + 1) * this.blockBytes - this.wordsLeft * 4;
   }
 
   /** The last block may be partial. */
   chain(): Int32Array {
-    const chain = new Int32Array(Math.ceil(this.byteCount / BLOCK_BYTES));
+    const chain = new Int32Array(Math.ceil(this.byteCount / this.blockBytes));
     chain.set(this.blocks);
     if (chain.length > this.blocks.length) chain[this.blocks.length] = this.hash;
     return chain;
@@ -64,7 +73,7 @@ export class BlockHasher {
     this.wordsLeft -= words;
     if (this.wordsLeft > 0) return;
     this.blocks.push(hash);
-    this.wordsLeft = BLOCK_WORDS;
+    this.wordsLeft = this.blockBytes >> 2;
   }
 }
 

@@ -18,10 +18,16 @@ export interface Prompt {
   readonly isPlainText: boolean;
 }
 
+export interface HashOptions {
+  readonly blockBytes?: number;
+  /** Is given the hash of the prompt up to the end of each message, and of each part of one. */
+  readonly messageEnds?: number[];
+}
+
 /** Hashes what shapes an engine's cache, in prompt order, and nothing that does not. */
-export function hashPrompt(body: RequestBody, model: string): Prompt {
+export function hashPrompt(body: RequestBody, model: string, options?: HashOptions): Prompt {
   const { json, api } = body;
-  const walker = new PromptWalker(json, body.billingBlock);
+  const walker = new PromptWalker(json, body.billingBlock, options);
   walker.hasher.salt(model);
   for (const field of SALT_FIELDS) {
     const node = json.member(ROOT, field);
@@ -49,8 +55,9 @@ class PromptWalker {
   constructor(
     private readonly json: JsonDocument,
     private readonly skipped: JsonNode | undefined,
+    private readonly options: HashOptions | undefined,
   ) {
-    this.hasher = new BlockHasher(json.view);
+    this.hasher = new BlockHasher(json.view, options?.blockBytes);
   }
 
   /** Text, or a list of messages or parts. A string and one text part with that string hash alike. */
@@ -61,7 +68,11 @@ class PromptWalker {
     if (kind === 'object') return this.messageOrPart(node);
     if (kind !== 'array') return this.data(node);
     const items = json.items(node);
-    for (const item of items) this.content(item);
+    const ends = this.options?.messageEnds;
+    for (const item of items) {
+      this.content(item);
+      if (ends && ends.at(-1) !== this.hasher.current) ends.push(this.hasher.current);
+    }
     if (items.length > 0 || json.end(node) - json.start(node) === 2) return;
     this.isPlainText = false;
     this.data(node);

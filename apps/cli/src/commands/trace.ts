@@ -1,12 +1,13 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 
+import type { RecordFlags } from '../recording/run-record';
 import type { ConvertFlags, InspectFlags, SynthFlags } from '../replay/trace-tools';
 import { formatOption, wholeNumber, withReadFlags } from './trace-flags';
 
 const tools = (): Promise<typeof import('../replay/trace-tools')> => import('../replay/trace-tools');
 
 export function traceCommand(program: Command): void {
-  const trace = program.command('trace').description('describe, convert and generate traces');
+  const trace = program.command('trace').description('record, describe, convert and generate traces');
 
   withReadFlags(trace.command('inspect'))
     .description("print a trace's sizes, ideal cache reuse and working set")
@@ -21,6 +22,18 @@ export function traceCommand(program: Command): void {
     .requiredOption('--output <file>', 'where to write; gzipped if the name ends in .gz')
     .addOption(formatOption())
     .action(async (paths: string[], flags: ConvertFlags) => (await tools()).convert(paths, flags));
+
+  trace
+    .command('record')
+    .description("write a gateway's live traffic, without its text, as Agentic Mooncake v2")
+    .requiredOption('--output <file>', 'a new file; gzipped if the name ends in .gz')
+    .addOption(new Option('--nats <url>', "the gateway's NATS").env('TURNOUT_NATS'))
+    .option('--nats-creds <file>', 'NATS credentials file')
+    .option('--bus-prefix <name>', 'the installation on that NATS (default: turnout)')
+    .option('--config <file>', "the gateway's file, for its NATS settings")
+    .option('--duration-secs <n>', 'stop after this long (default: at Ctrl-C)', wholeNumber(1, 2_000_000))
+    .option('--max-requests <n>', 'stop after this many (default: 500000)', wholeNumber(1, 5_000_000))
+    .action(async (flags: RecordFlags) => (await import('../recording/run-record')).runRecord(flags));
 
   trace
     .command('synth')

@@ -24,6 +24,13 @@ export async function openQueue(
   files: readonly TraceFile[],
   notice: (message: string) => void,
 ): Promise<JobQueue> {
+  const config = loadConfig({ overrides: busOverrides(flags, gatewayKeys) });
+  if (config.nats.length > 0) return (await import('@turnout/replay-worker')).JetStreamJobQueue.connect(config, notice);
+  const threads = flags.threads ?? (await threadsThatFit(files));
+  return new LocalJobQueue({ threads, resultsDir: join(config.data_dir, 'replay-results') });
+}
+
+export function busOverrides(flags: QueueFlags, gatewayKeys: Record<string, unknown> = {}): Override[] {
   const fromFile = Object.entries(gatewayKeys).filter(([key]) => /^(nats|bus_prefix|data_dir)/.test(key));
   const fromFlags = Object.entries({
     nats: flags.nats,
@@ -31,13 +38,9 @@ export async function openQueue(
     bus_prefix: flags.busPrefix,
     data_dir: flags.dataDir,
   });
-  const overrides = [...fromFile, ...fromFlags].flatMap(([key, value]): Override[] =>
+  return [...fromFile, ...fromFlags].flatMap(([key, value]): Override[] =>
     value === undefined || value === '' ? [] : [{ path: [key], value, source: `--${key.replaceAll('_', '-')}` }],
   );
-  const config = loadConfig({ overrides });
-  if (config.nats.length > 0) return (await import('@turnout/replay-worker')).JetStreamJobQueue.connect(config, notice);
-  const threads = flags.threads ?? (await threadsThatFit(files));
-  return new LocalJobQueue({ threads, resultsDir: join(config.data_dir, 'replay-results') });
 }
 
 /** Each thread loads its own copy of the trace. */

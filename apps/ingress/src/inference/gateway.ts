@@ -2,6 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { hashPrompt, RequestBody } from '@turnout/dialects';
 import { GatewayError } from '@turnout/protocol';
 import { ServiceContext } from '@turnout/service';
+import { Capturer } from '../capture/capturer';
 import { Continuations } from '../continuation/continuations';
 import { toGatewayError } from '../http/error.filter';
 import { Fallbacks, type Link } from '../providers/fallbacks';
@@ -23,6 +24,7 @@ export class Gateway {
     private readonly continuations: Continuations,
     private readonly reporter: RequestReporter,
     private readonly workflows: Workflows,
+    private readonly capturer: Capturer,
   ) {}
 
   /** Resolves when the reply has ended. It never rejects: every failure goes to the sink. */
@@ -56,6 +58,7 @@ export class Gateway {
     const job = this.prepare(exchange, body, link);
     const ending = await this.continuations.dispatch(exchange, job);
     this.estimator.learn(job, exchange.usage);
+    this.capturer.served(exchange, job, ending);
     return ending;
   }
 

@@ -8,6 +8,8 @@ export interface RequestHead {
   readonly id: string;
   /** Set on a workflow's calls: the request that they are made for. */
   readonly parentId?: string;
+  /** Set once a request is known to belong to a workflow's run, and handed on to its calls. */
+  workflowRunId?: string;
   readonly api: Api;
   /** Null while inference is open. */
   readonly tenant: string | null;

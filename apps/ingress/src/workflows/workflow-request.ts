@@ -89,6 +89,7 @@ export class WorkflowRequest {
     const publish = (verb: RunVerb, pauseId: string | undefined, errorCode?: string): void =>
       reporter.publish(verb, exchange.request, trace.span, state, pauseId, errorCode);
     exchange.model = state.workflow;
+    exchange.request.workflowRunId = state.run_id;
     exchange.attempts = 1;
     publish(resumedId ? 'resumed' : 'started', resumedId);
     try {
