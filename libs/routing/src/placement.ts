@@ -1,4 +1,6 @@
 import type { Decision } from './decision';
+import { workClass } from './pace';
+import type { Pool } from './pool';
 import type { Match, PrefixIndex } from './prefix-index';
 import type { PlacementResult, Proposal, RouteRequest } from './types';
 import type { Worker } from './worker';
@@ -7,6 +9,9 @@ import type { Worker } from './worker';
 const EVICTED_BELOW = 0.5;
 /** Engines cache whole pages, so a shorter match can miss without any eviction. */
 const MIN_TELLING_TOKENS = 256;
+/** A reach that is too small loses hits, while one that is too large is put right by the next miss. */
+const REACH_MARGIN = 3;
+const MIN_TIMED_OUTPUT_TOKENS = 8;
 
 export function cachedTokens(request: RouteRequest, blocks: number): number {
   return Math.min(request.inputTokens, blocks * request.tokensPerBlock);
@@ -23,11 +28,14 @@ export class WorkerPlacement implements Proposal {
   private readonly placedAtMs: number;
   private readonly uncachedTokens: number;
   private readonly queuedTokens: number;
+  private readonly requestsBefore: number;
+  private firstTokenAtMs: number | undefined;
   private phase: 'prefill' | 'decode' | 'finished' = 'prefill';
 
   constructor(
     private readonly request: RouteRequest,
     private readonly worker: Worker,
+    private readonly pool: Pool,
     readonly decision: Decision,
     match: Match,
     private readonly index: PrefixIndex,
@@ -43,6 +51,7 @@ export class WorkerPlacement implements Proposal {
 
     this.placedAtMs = nowMs();
     this.queuedTokens = worker.enqueuePrefill(this.uncachedTokens, this.placedAtMs);
+    this.requestsBefore = worker.requests;
     worker.inFlight++;
     worker.ownActiveTokens += Math.round(request.inputTokens);
   }
@@ -62,7 +71,8 @@ export class WorkerPlacement implements Proposal {
     if (this.phase !== 'prefill') return;
     this.phase = 'decode';
     this.worker.awaitedTokens -= this.uncachedTokens;
-    this.worker.timePrefill(this.queuedTokens, this.nowMs() - this.placedAtMs, false);
+    this.firstTokenAtMs = this.nowMs();
+    this.worker.timePrefill(this.queuedTokens, this.firstTokenAtMs - this.placedAtMs, false);
   }
 
   finish(result: PlacementResult): void {
@@ -78,10 +88,46 @@ export class WorkerPlacement implements Proposal {
 
     if (this.insertion === undefined) return;
     worker.unfinished.delete(this.insertion);
-    if (!result.served) this.index.retract(worker.cache, request.blocks, this.matchedBlocks, this.insertion);
-    // Engines evict the least recently used, so all that is older than the lost turn has gone too.
-    else if (this.previousTurn !== undefined && this.wasEvicted(result))
+    if (!result.served) return this.index.retract(worker.cache, request.blocks, this.matchedBlocks, this.insertion);
+    this.learnPace(result);
+    this.learnReach(result);
+  }
+
+  private learnPace({ inputTokens, cachedTokens, outputTokens }: PlacementResult): void {
+    // A reply without usage was most likely cut short.
+    if (inputTokens === undefined || outputTokens === undefined) return;
+    const { worker, pool, firstTokenAtMs, requestsBefore } = this;
+    const ownTokens = cachedTokens === undefined ? this.uncachedTokens : Math.max(0, inputTokens - cachedTokens);
+    const prefillTokens = this.queuedTokens - this.uncachedTokens + ownTokens;
+    const nowMs = this.nowMs();
+    if (firstTokenAtMs === undefined) {
+      // A whole reply shows only the sum of its phases, so both get the credit or the blame.
+      const work = workClass(prefillTokens, requestsBefore, outputTokens);
+      pool.prefillPaces.observe(worker.prefillPace, work, nowMs - this.placedAtMs);
+      return pool.decodePaces.observe(worker.decodePace, work, nowMs - this.placedAtMs);
+    }
+    pool.prefillPaces.observe(
+      worker.prefillPace,
+      workClass(prefillTokens, requestsBefore),
+      firstTokenAtMs - this.placedAtMs,
+    );
+    if (outputTokens < MIN_TIMED_OUTPUT_TOKENS) return;
+    pool.decodePaces.observe(
+      worker.decodePace,
+      workClass(requestsBefore),
+      (nowMs - firstTokenAtMs) / (outputTokens - 1),
+    );
+  }
+
+  private learnReach(result: PlacementResult): void {
+    const { worker, request } = this;
+    if (this.previousTurn !== undefined && this.wasEvicted(result)) {
+      // Engines evict the least recently used, so all that is older than the lost turn has gone too.
       this.index.forget(worker.cache, this.previousTurn);
+      worker.setReach(REACH_MARGIN * Math.max(worker.cache.tokens, request.inputTokens));
+    } else if ((result.cachedTokens ?? 0) > this.expectedCachedTokens / EVICTED_BELOW + MIN_TELLING_TOKENS) {
+      worker.setReach(worker.reachTokens * REACH_MARGIN);
+    }
   }
 
   /** Compares shares of the prompt, since the router's token counts are estimates and the engine's are not. */

@@ -1,5 +1,6 @@
 import { HashRing } from './hash-ring';
 import { LengthBuckets } from './length-buckets';
+import { PaceBoard } from './pace';
 import type { PolicyName } from './settings';
 import type { Worker } from './worker';
 
@@ -7,6 +8,8 @@ import type { Worker } from './worker';
 export class Pool {
   /** Round robin's next position. */
   turn = 0;
+  readonly prefillPaces: PaceBoard;
+  readonly decodePaces: PaceBoard;
   private builtRing: HashRing | undefined;
   private builtBuckets: LengthBuckets | undefined;
 
@@ -14,7 +17,10 @@ export class Pool {
     readonly workers: readonly Worker[],
     /** Overrides the router's policy. May be changed at any time. */
     public policy: PolicyName | undefined,
-  ) {}
+  ) {
+    this.prefillPaces = new PaceBoard(workers.map(({ prefillPace }) => prefillPace));
+    this.decodePaces = new PaceBoard(workers.map(({ decodePace }) => decodePace));
+  }
 
   get ring(): HashRing {
     return (this.builtRing ??= new HashRing(this.workers));

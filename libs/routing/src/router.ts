@@ -21,6 +21,8 @@ import type {
 import { Worker } from './worker';
 
 const UPKEEP_INTERVAL_MS = 1000;
+/** Per upkeep. A learnt reach keeps widening until a miss pulls it back, since only a miss can prove it. */
+const REACH_GROWTH = 1.01;
 const STARTS_HALF_LIFE_MS = 600_000;
 
 /** Chooses workers from hashes, token estimates and loads. The gateway and the simulator both run this class. */
@@ -74,6 +76,7 @@ export class Router {
   forgetCache(id: string): void {
     const worker = this.workers.get(id);
     if (!worker) return;
+    worker.setReach(Infinity);
     this.index.forget(worker.cache);
     this.history.forget(worker.history);
   }
@@ -145,7 +148,7 @@ export class Router {
     if (!worker) return undefined;
 
     const decision = decisionOf(policy, choice, worker);
-    return new WorkerPlacement(request, worker, decision, match, this.index, environment.nowMs, () => {
+    return new WorkerPlacement(request, worker, pool, decision, match, this.index, environment.nowMs, () => {
       const { blocks, tokensPerBlock } = request;
       if (policy === 'cache_aware') history.insert(worker.history, blocks, tokensPerBlock);
       if (pin !== undefined) this.pins.pin(pin, worker, nowMs);
@@ -183,7 +186,8 @@ export class Router {
   }
 
   private limitCache(worker: Worker): void {
-    worker.cache.limitTokens = worker.spec.cacheTokens || this.settings.default_cache_tokens;
+    worker.capacityTokens = worker.spec.cacheTokens || this.settings.default_cache_tokens;
+    worker.setReach(worker.reachTokens);
     this.index.trim(worker.cache);
   }
 
@@ -195,6 +199,7 @@ export class Router {
     if (halveStarts) this.startsHalvedAtMs = nowMs;
     for (const worker of this.workers.values()) {
       worker.expireReports(nowMs);
+      worker.setReach(worker.reachTokens * REACH_GROWTH);
       if (halveStarts) worker.recentStarts /= 2;
     }
     if (nowMs - this.sweptAtMs < this.settings.eviction_interval * 1000) return;

@@ -1,4 +1,5 @@
 import type { CacheView } from './cache-view';
+import { Pace } from './pace';
 import type { EngineLoad, LoadReport, PlacedLoad, WorkerSpec } from './types';
 
 const NO_LOAD: Readonly<PlacedLoad> = { requests: 0, prefillTokens: 0, activeTokens: 0 };
@@ -26,6 +27,12 @@ export class Worker {
   tokensSinceReport = 0;
   engine: EngineLoad | undefined;
   replicas = NO_LOAD;
+  readonly prefillPace = new Pace();
+  readonly decodePace = new Pace();
+  /** How far back the engine's cache was last seen to reach, which can be much less than its stated size. */
+  reachTokens = Infinity;
+  /** The stated size of its cache, or the default. */
+  capacityTokens = Infinity;
 
   /** Requests that the engine reported beyond this router's own. */
   private foreignRequests = 0;
@@ -73,6 +80,11 @@ export class Worker {
     if (tokens < MIN_TIMED_TOKENS || elapsedMs <= 0) return;
     const error = tokens / elapsedMs - this.prefillTokensPerMs;
     if (error > 0 || !includesDecode) this.prefillTokensPerMs += RATE_SMOOTHING * error;
+  }
+
+  setReach(tokens: number): void {
+    this.reachTokens = tokens < this.capacityTokens ? tokens : Infinity;
+    this.cache.limitTokens = Math.min(this.capacityTokens, tokens);
   }
 
   report({ engine, replicas }: LoadReport, nowMs: number): void {

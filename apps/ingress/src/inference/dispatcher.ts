@@ -98,6 +98,9 @@ export class Dispatcher {
       exchange.usage = (call.relay ?? attempt.facts).usage;
       if (attempt.facts.responseId && !call.relay) this.responseOwners.remember(attempt.facts.responseId, worker.id);
       if (result.kind === 'broken' && result.failure.code === 'peer_lost') this.adapters.suspect(adapter);
+      // An engine that stopped listening will come back cold, even if it does so between two probes.
+      if (result.kind === 'broken' && result.failure.code === 'engine_unreachable' && !pairing)
+        this.fleet.router.forgetCache(worker.id);
       pass?.attempted({ served, complete: result.kind === 'delivered', outputTokensSeen: attempt.outputTokensSeen });
       const judged = { result, retry: verdict.retry };
       if (pairing?.verdict) return { call, ...judged };

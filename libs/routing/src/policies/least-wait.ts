@@ -14,21 +14,33 @@ const PREAMBLE_BRANCHES = 2;
 const SLIGHT_MATCH_SHARE = 1 / 8;
 /** A preamble is copied to an idle worker that has begun less than this share of its holders' conversations. */
 const SPARE_STARTS_SHARE = 0.5;
+/** What the answer of a worker that decodes half as fast costs extra, in prefill tokens per token of a usual answer. */
+const SLOW_DECODE_WEIGHT = 8;
+const USUAL_ANSWER_TOKENS = 256;
 
 /** Picks the lowest sum of the request's own wait and the delay it would cause others, in prefill tokens. */
 export function leastWait(choice: Choice): Worker | undefined {
   const { request, match, settings, nowMs } = choice;
   const spareBelowStarts = SPARE_STARTS_SHARE * preambleHolderStarts(choice);
+  const { prefillPaces, decodePaces } = choice.pool;
+  prefillPaces.refresh(nowMs);
+  decodePaces.refresh(nowMs);
+  const answerCost = SLOW_DECODE_WEIGHT * Math.min(request.maxOutputTokens ?? Infinity, USUAL_ANSWER_TOKENS);
   return lowest(choice, (worker) => {
+    const prefillSlowness = prefillPaces.slowness(worker.prefillPace);
+    const decodeSlowness = decodePaces.slowness(worker.decodePace);
     const { requests, recentStarts } = worker;
     // A spare worker is not charged for a preamble: otherwise its first holder would get every conversation.
     const spare = requests === 0 && recentStarts < spareBelowStarts;
     const newTokens = request.inputTokens - cachedTokens(request, spare ? match.blocks : match.blocksAt(worker.cache));
-    const idleCost = settings.miss_weight * newTokens + START_WEIGHT * recentStarts;
+    const idleCost =
+      prefillSlowness * settings.miss_weight * newTokens +
+      (decodeSlowness - 1) * answerCost +
+      START_WEIGHT * recentStarts;
     if (requests === 0) return idleCost;
-    const stallCost = (settings.stall_weight * newTokens + settings.request_weight) * requests;
-    const decodeCost = settings.active_token_weight * worker.activeTokens;
-    return idleCost + queuedTokens(worker, nowMs) + stallCost + decodeCost + slotWait(worker);
+    const prefillCost = queuedTokens(worker, nowMs) + settings.stall_weight * newTokens * requests;
+    const decodeCost = settings.request_weight * requests + settings.active_token_weight * worker.activeTokens;
+    return idleCost + prefillSlowness * prefillCost + decodeSlowness * (decodeCost + slotWait(worker));
   });
 }
 
