@@ -1,12 +1,11 @@
 import { messageOf } from '@turnout/protocol';
-import { unwatchFile, watchFile } from 'node:fs';
+import { statSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import { type ConfigSource, loadConfig } from './load';
 import type { Config } from './schema';
 import { startupShape } from './sections/process';
 
-const POLL_MS = 500;
-const SETTLE_MS = 200;
+const POLL_MS = 300;
 const STARTUP_KEYS = Object.keys(startupShape) as (keyof typeof startupShape)[];
 
 interface ReloadLog {
@@ -18,10 +17,13 @@ interface ReloadLog {
 /** The settings in force. `current` is replaced, never changed, so work that holds the old one finishes on it. */
 export class LiveConfig {
   current: Config;
+  /** Taken before each read, so that a change made while the process starts is not missed. */
+  private loadedStamp: string;
   private readonly checks = new Set<(next: Config) => unknown>();
   private readonly listeners = new Set<(next: Config) => void>();
 
   constructor(private readonly source: ConfigSource) {
+    this.loadedStamp = stampOf(source.file);
     this.current = loadConfig(source);
   }
 
@@ -45,6 +47,7 @@ export class LiveConfig {
 
   reload(log: ReloadLog): void {
     let next: Config;
+    this.loadedStamp = stampOf(this.source.file);
     try {
       // An empty file is one caught in mid-save; taking it would drop every key and worker.
       next = loadConfig(this.source, { allowEmptyFile: false });
@@ -64,16 +67,24 @@ export class LiveConfig {
   watch(log: ReloadLog): () => void {
     const { file } = this.source;
     if (file === undefined) return () => undefined;
-    let settling: NodeJS.Timeout | undefined;
-    const changed = (): void => {
-      clearTimeout(settling);
-      settling = setTimeout(() => this.reload(log), SETTLE_MS);
-    };
+    let seen = this.loadedStamp;
     // Polling follows the symlink swap of a mounted ConfigMap, which inotify on the file misses.
-    watchFile(file, { interval: POLL_MS }, changed);
-    return () => {
-      clearTimeout(settling);
-      unwatchFile(file, changed);
-    };
+    const timer = setInterval(() => {
+      const stamp = stampOf(file);
+      // A file that is still changing may be half written.
+      if (stamp === seen && stamp !== this.loadedStamp) this.reload(log);
+      seen = stamp;
+    }, POLL_MS);
+    return () => clearInterval(timer);
+  }
+}
+
+/** Differs whenever the file does. */
+function stampOf(file: string | undefined): string {
+  try {
+    const stats = file === undefined ? undefined : statSync(file);
+    return `${stats?.ino} ${stats?.size} ${stats?.ctimeMs}`;
+  } catch {
+    return 'unreadable';
   }
 }
