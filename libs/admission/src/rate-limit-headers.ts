@@ -2,10 +2,16 @@ import type { Standing } from './standing';
 
 export type HeaderStyle = 'openai' | 'anthropic';
 
-const METERS = [
-  ['tokens', 'tokensUsed'],
-  ['requests', 'requestsUsed'],
-] as const;
+const FIELDS = ['limit', 'remaining', 'reset'];
+
+const METERS = (['tokens', 'requests'] as const).map((meter) => ({
+  meter,
+  usedField: `${meter}Used` as const,
+  names: {
+    openai: FIELDS.map((field) => `x-ratelimit-${field}-${meter}`),
+    anthropic: FIELDS.map((field) => `anthropic-ratelimit-${meter}-${field}`),
+  },
+}));
 
 /** A duration as OpenAI writes it: `250ms`, `1.5s`, `6m0s`. */
 function formatDuration(ms: number): string {
@@ -17,24 +23,18 @@ function formatDuration(ms: number): string {
 /** For tokens and for requests, the configured budget with the least left. Reset is when it is full again. */
 export function rateLimitHeaders(style: HeaderStyle, standings: readonly Standing[]): Record<string, string> {
   const headers: Record<string, string> = {};
-  for (const [meter, usedField] of METERS) {
+  for (const { meter, usedField, names } of METERS) {
+    const [limit, remaining, reset] = names[style];
     let least = Infinity;
     for (const { budget, reading, atMs } of standings) {
       const bucket = budget.limits[meter];
       const used = reading[usedField];
       if (!bucket || budget.scope === 'upstream' || bucket.capacity - used >= least) continue;
       least = bucket.capacity - used;
-      const remaining = String(Math.max(0, Math.floor(least)));
       const resetMs = Math.ceil(used / bucket.refillPerMs);
-      if (style === 'openai') {
-        headers[`x-ratelimit-limit-${meter}`] = String(bucket.capacity);
-        headers[`x-ratelimit-remaining-${meter}`] = remaining;
-        headers[`x-ratelimit-reset-${meter}`] = formatDuration(resetMs);
-      } else {
-        headers[`anthropic-ratelimit-${meter}-limit`] = String(bucket.capacity);
-        headers[`anthropic-ratelimit-${meter}-remaining`] = remaining;
-        headers[`anthropic-ratelimit-${meter}-reset`] = new Date(atMs + resetMs).toISOString();
-      }
+      headers[limit] = String(bucket.capacity);
+      headers[remaining] = String(Math.max(0, Math.floor(least)));
+      headers[reset] = style === 'openai' ? formatDuration(resetMs) : new Date(atMs + resetMs).toISOString();
     }
   }
   return headers;

@@ -50,7 +50,6 @@ export class RedisStore implements BudgetStore {
       // A command that runs after its caller has given up would hold a slot for nobody.
       enableOfflineQueue: false,
       autoResendUnfulfilledCommands: false,
-      enableAutoPipelining: true,
       commandTimeout: COMMAND_TIMEOUT_MS,
       connectTimeout: COMMAND_TIMEOUT_MS,
       retryStrategy: () => RECONNECT_MS,
