@@ -33,8 +33,9 @@ export class Continuations {
     private readonly fleet: Fleet,
     private readonly dispatcher: Dispatcher,
   ) {
-    const help = 'Broken streams, by whether they were continued, unsafe to continue, or found no worker';
-    this.counter = context.metrics.counter('stream_continuations_total', help, ['result']);
+    this.counter = context.metrics.counter('stream_continuations_total', 'Broken streams, by what became of them', [
+      'result',
+    ]);
   }
 
   dispatch(exchange: Exchange, job: Job): Promise<Ending> {
