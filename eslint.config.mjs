@@ -3,7 +3,7 @@ import nx from '@nx/eslint-plugin';
 import globals from 'globals';
 import tseslint from 'typescript-eslint';
 
-const SOURCE = ['{apps,libs}/**/*.ts'];
+const SOURCE = ['{apps,libs}/**/*.{ts,tsx}'];
 const TESTS = ['**/*.spec.ts', '**/testing/**/*.ts', 'test/**/*.ts'];
 const PURE_LIBS = ['libs/{routing,workflow,traces,simulator}/**/*.ts'];
 const SERVICES = ['ingress', 'discovery', 'engine-adapter', 'workflow-state', 'replay-worker'];
@@ -42,6 +42,17 @@ export default tseslint.config(
       '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
       // In-memory forms of asynchronous ports have nothing to await, but must still reject rather than throw.
       '@typescript-eslint/require-await': 'off',
+    },
+  },
+  {
+    files: ['apps/console/**/*.{ts,tsx}'],
+    ignores: TESTS,
+    languageOptions: { globals: globals.browser, parserOptions: { project: './apps/console/tsconfig.json' } },
+    rules: {
+      'no-restricted-syntax': [
+        'error',
+        { selector: '[name=/innerHTML$/i]', message: 'Names come from outside, and must stay text.' },
+      ],
     },
   },
   {

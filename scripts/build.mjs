@@ -3,6 +3,7 @@ import { transformFile } from '@swc/core';
 import { build } from 'esbuild';
 import { readdirSync, rmSync } from 'node:fs';
 import { basename, join } from 'node:path';
+import { buildConsole } from './build-console.mjs';
 
 const root = join(import.meta.dirname, '..');
 
@@ -34,3 +35,4 @@ await build({
   plugins: [swc],
   logLevel: 'warning',
 });
+await buildConsole(join(root, 'dist/console'));

@@ -5,6 +5,7 @@ import searchPath from './search-path.cjs';
 const SYSTEM_PACKAGES = {
   'nats-server': { 'apt-get': 'nats-server', brew: 'nats-server', dnf: 'nats-server' },
   'redis-server': { 'apt-get': 'redis-server', brew: 'redis', dnf: 'redis' },
+  chromium: { 'apt-get': 'chromium', brew: 'chromium', dnf: 'chromium' },
   nginx: { 'apt-get': 'nginx-light', brew: 'nginx', dnf: 'nginx' },
   wrk: { 'apt-get': 'wrk', brew: 'wrk', dnf: 'wrk' },
 };

@@ -1,6 +1,7 @@
 import type { ModuleMetadata } from '@nestjs/common';
 import { FleetTables } from '@turnout/service';
 import { ADMISSION_PROVIDERS } from './admission/providers';
+import { CONSOLE_CONTROLLERS, CONSOLE_PROVIDERS } from './console/module';
 import { Continuations } from './continuation/continuations';
 import { Prefills } from './disaggregation/prefills';
 import { Capturer } from './capture/capturer';
@@ -33,6 +34,7 @@ import { WorkerDialects } from './translation/worker-dialects';
 
 export const INGRESS_MODULE: ModuleMetadata = {
   controllers: [
+    ...CONSOLE_CONTROLLERS,
     HaController,
     HealthController,
     InferenceController,
@@ -42,6 +44,7 @@ export const INGRESS_MODULE: ModuleMetadata = {
   ],
   providers: [
     ...ADMISSION_PROVIDERS,
+    ...CONSOLE_PROVIDERS,
     ...WORKER_PROVIDERS,
     ...REPLICA_PROVIDERS,
     Access,

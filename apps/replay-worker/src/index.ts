@@ -3,8 +3,12 @@ import { startBusApplication, type StartService } from '@turnout/service';
 import { JobReporter } from './job-reporter';
 import { JobSlots } from './job-slots';
 import { JobsController } from './jobs.controller';
+import { ListingController } from './listing.controller';
 
 export { JetStreamJobQueue } from './jetstream/jetstream-job-queue';
 
 export const startReplayWorker: StartService = (context) =>
-  startBusApplication(context, { controllers: [JobsController], providers: [JobReporter, JobSlots] });
+  startBusApplication(context, {
+    controllers: [JobsController, ListingController],
+    providers: [JobReporter, JobSlots],
+  });

@@ -9,6 +9,7 @@ import {
   JobThread,
   type LocalFile,
 } from '@turnout/jobs';
+import type { ReplaySummary } from '@turnout/protocol';
 import type { ServiceContext } from '@turnout/service';
 import type { Consumer, JsMsg } from 'nats';
 import { mkdtemp, rm } from 'node:fs/promises';
@@ -18,6 +19,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 import { JobStore } from './jetstream/job-store';
 import type { JobReporter } from './job-reporter';
+import { runningSummary, writeSummary } from './job-summary';
 
 const PULL_EXPIRES_MS = 5_000;
 /** A pull that a restarted server has forgotten never expires by itself. */
@@ -30,6 +32,7 @@ const MAX_DELIVERIES = 6;
 
 /** Takes one job at a time from the queue, until it is closed. */
 export class JobSlot {
+  running: ReplaySummary | undefined;
   private readonly thread = new JobThread();
   private readonly closing = new AbortController();
   private lastJobAtMs = 0;
@@ -74,6 +77,7 @@ export class JobSlot {
       await this.handle(message);
     } finally {
       clearInterval(renewal);
+      this.running = undefined;
       this.lastJobAtMs = Date.now();
     }
     return true;
@@ -106,7 +110,7 @@ export class JobSlot {
       this.context.log.warn({ job_id: job.id, attempt, outcome }, 'a replay job failed and will be tried again');
       return message.nak(RETRY_DELAY_MS);
     }
-    await store.record(job.id, outcome);
+    await store.record(job.id, outcome, writeSummary(job, outcome));
     message.ack();
     this.reporter.ended(job, attempt, outcome);
   }
@@ -118,9 +122,14 @@ export class JobSlot {
         `${MAX_DELIVERIES} workers stopped while running this job; it may need more memory than they have`,
       );
     }
+    const running = (this.running = runningSummary(job));
+    const report = this.reporter.started(job, attempt);
     const host: JobHost = {
       withFiles: (use) => this.withDownloads(job, store, use),
-      progressed: this.reporter.started(job, attempt),
+      progressed: (done) => {
+        running.progress = done;
+        report(done);
+      },
       warned: (warning) => this.context.log.warn({ job_id: job.id }, warning),
     };
     this.closing.signal.throwIfAborted();

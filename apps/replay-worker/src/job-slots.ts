@@ -1,6 +1,7 @@
 import { Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import { NatsBus } from '@turnout/bus';
 import { buildId } from '@turnout/jobs';
+import type { ReplaySummary } from '@turnout/protocol';
 import { ServiceContext } from '@turnout/service';
 import { setTimeout as sleep } from 'node:timers/promises';
 
@@ -21,6 +22,10 @@ export class JobSlots implements OnApplicationBootstrap, OnModuleDestroy {
     private readonly context: ServiceContext,
     private readonly reporter: JobReporter,
   ) {}
+
+  get running(): ReplaySummary[] {
+    return this.slots.flatMap((slot) => slot.running ?? []);
+  }
 
   async onApplicationBootstrap(): Promise<void> {
     const { bus, config, log } = this.context;

@@ -1,6 +1,6 @@
 import { Controller } from '@nestjs/common';
 import { MessagePattern, Payload } from '@nestjs/microservices';
-import { NatsBus, validated } from '@turnout/bus';
+import { validated } from '@turnout/bus';
 import { buildId, type JobFile, makeJob } from '@turnout/jobs';
 import {
   GatewayError,
@@ -13,7 +13,8 @@ import {
 import { ServiceContext } from '@turnout/service';
 import { checkSupported, simulationSettings } from '@turnout/simulator';
 
-import { JobStore } from './jetstream/job-store';
+import type { JobStore } from './jetstream/job-store';
+import { openStore } from './open-store';
 
 /** Lets other programs run jobs without knowing how ids, builds and the queue work. */
 @Controller()
@@ -23,7 +24,7 @@ export class JobsController {
   @MessagePattern(SUBMIT_REPLAY.subject)
   async submit(@Payload(validated(SUBMIT_REPLAY.request)) submission: ReplaySubmission): Promise<ReplayStatus> {
     const { traces, settings: given, ...reading } = submission;
-    const store = await this.openStore();
+    const store = await openStore(this.context.bus);
     try {
       const settings = simulationSettings(given);
       checkSupported(settings);
@@ -38,18 +39,13 @@ export class JobsController {
 
   @MessagePattern(GET_REPLAY_STATUS.subject)
   async status(@Payload(validated(GET_REPLAY_STATUS.request)) { job_id }: { job_id: string }): Promise<ReplayStatus> {
-    const store = await this.openStore();
+    const store = await openStore(this.context.bus);
     // In this order, since a job leaves the queue only after its outcome is stored.
     const queued = await store.queue.queuedIds({ id: job_id });
     const outcome = await store.outcome(job_id);
     if (!outcome) return { job_id, status: queued.size > 0 ? 'queued' : 'unknown' };
     if (outcome.status === 'failed') return { job_id, status: 'failed', error: outcome.error };
     return { job_id, status: 'completed', result_digest: outcome.report.result_digest };
-  }
-
-  private openStore(): Promise<JobStore> {
-    if (this.context.bus instanceof NatsBus) return JobStore.open(this.context.bus);
-    throw new GatewayError('invalid_request', 'replay jobs need --nats; without it, use `turnout sweep`');
   }
 }
 

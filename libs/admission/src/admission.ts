@@ -1,9 +1,11 @@
+import type { BudgetView } from '@turnout/protocol';
 import { NO_USAGE, type Usage } from './budget';
 import { type Applicant, WaitingRoom } from './queue/waiting-room';
 import { Reservation } from './reservation';
 import { Rules } from './rules';
 import type { AdmissionSettings } from './settings';
 import type { BudgetStore } from './stores/store';
+import { type BudgetHolders, survey } from './survey';
 import { type Call, Ticket, type TicketEnvironment } from './ticket';
 import { Throttles } from './upstream/throttles';
 
@@ -81,6 +83,10 @@ export class Admission {
   get load(): { held: number; queuedRequests: number; queuedBytes: number } {
     const { requests, bytes } = this.environment.room.size;
     return { held: this.held, queuedRequests: requests, queuedBytes: bytes };
+  }
+
+  survey(holders: BudgetHolders): Promise<BudgetView[]> {
+    return survey(this.environment, holders);
   }
 
   async close(): Promise<void> {

@@ -1,4 +1,5 @@
 export { ConfigFile } from './config-file';
+export { configDigest } from './digest';
 export * from './flags';
 export { type ConfigKey, configKeys } from './keys';
 export * from './live-config';

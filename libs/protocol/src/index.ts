@@ -19,3 +19,5 @@ export * from './workers';
 export * from './pauses';
 export * from './workflows';
 export * from './providers';
+export * from './console';
+export * from './replay-listing';

@@ -22,6 +22,7 @@ export const heartbeatSchema = z.looseObject({
   status: z.enum(NODE_STATUSES),
   version: z.string(),
   started_at_ms: z.number(),
+  config_digest: z.string().optional(),
   /** Asks every node to answer with its own heartbeat, so a newcomer need not wait for them. */
   hello: z.boolean().optional(),
   /** From an adapter that serves only the workers it announces. The name outlives its restarts. */

@@ -1,5 +1,5 @@
 import type { Bus } from '@turnout/bus';
-import type { LiveConfig } from '@turnout/config';
+import { type Config, configDigest, type LiveConfig } from '@turnout/config';
 import type { ServiceName } from '@turnout/protocol';
 import type { Logger, Metrics, Tracing } from '@turnout/telemetry';
 import { Cluster } from './cluster';
@@ -23,6 +23,7 @@ export class ServiceContext {
   readonly tracing: Tracing;
   readonly cluster: Cluster;
   readonly events: EventPublisher;
+  private readonly stopWatchingConfig: () => void;
 
   constructor(
     readonly service: ServiceName,
@@ -35,9 +36,13 @@ export class ServiceContext {
     this.cluster = new Cluster(bus, service);
     this.log = log.child({ service, node: this.cluster.name });
     this.events = new EventPublisher(bus, this.cluster.name, metrics);
+    const announceDigest = (settings: Config): void => this.cluster.announce({ config_digest: configDigest(settings) });
+    announceDigest(config.current);
+    this.stopWatchingConfig = config.onChange(announceDigest);
   }
 
   close(): void {
+    this.stopWatchingConfig();
     this.cluster.close();
     this.events.close();
   }

@@ -44,7 +44,9 @@ export class Dispatcher {
     const config = this.context.config.current;
     const { previousResponseId } = job.body;
     if (previousResponseId) await this.responseOwners.locate(previousResponseId);
-    const picker = new WorkerPicker(this.fleet, exchange.request, job, this.pinnedWorkerId(job));
+    const pinnedId = this.pinnedWorkerId(job);
+    exchange.followsResponse = pinnedId !== undefined;
+    const picker = new WorkerPicker(this.fleet, exchange.request, job, pinnedId);
     let pass: Pass | undefined;
     let tries = 0;
     try {
@@ -85,6 +87,7 @@ export class Dispatcher {
       const attempt = new Attempt(call, onFirstEvent, (head) => upstreamLimits?.sawHead(worker.id, job.model, head));
       exchange.attempts++;
       exchange.workerId = worker.id;
+      exchange.decision = placement.decision;
       exchange.provider = worker.provider;
       if (job.body.stream) exchange.sink.keepAlive?.({ 'x-turnout-worker': worker.id });
       const pairing = this.prefills.pairingFor(exchange, job, worker, call.api);

@@ -1,5 +1,6 @@
 import type { Prompt, RequestBody, Usage } from '@turnout/dialects';
 import type { FallbackReason, Provider, RequestOutcome } from '@turnout/protocol';
+import type { Decision } from '@turnout/routing';
 import type { Span } from '@turnout/telemetry';
 import type { FleetWorker } from '../fleet/fleet-worker';
 import type { Link } from '../providers/fallbacks';
@@ -12,6 +13,10 @@ export class Exchange {
   /** Set once it is known to be a model of ours, so that it is safe as a metric label. */
   model: string | undefined;
   workerId: string | undefined;
+  /** Why the last attempt went to `workerId`. */
+  decision: Decision | undefined;
+  /** Only the worker that made its previous response may serve it. */
+  followsResponse = false;
   provider: Provider | undefined;
   fallback: { readonly from: string; readonly reason: FallbackReason } | undefined;
   attempts = 0;

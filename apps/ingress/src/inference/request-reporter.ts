@@ -3,6 +3,8 @@ import { REQUEST_EVENTS, type RequestEvent, type RequestOutcome } from '@turnout
 import { ServiceContext } from '@turnout/service';
 import { markFailed, type Metrics, type Span, SpanKind, traceparentOf } from '@turnout/telemetry';
 import { TenantUsage } from '../admission/tenant-usage';
+import { RequestLog } from '../console/request-log';
+import { TrafficLog } from '../console/traffic-log';
 import type { Ending, Exchange } from './exchange';
 import type { RequestHead } from './inference-request';
 
@@ -25,6 +27,8 @@ export class RequestReporter {
   constructor(
     private readonly context: ServiceContext,
     private readonly tenantUsage: TenantUsage,
+    private readonly trafficLog: TrafficLog,
+    private readonly requestLog: RequestLog,
   ) {
     const { metrics } = context;
     this.requests = metrics.counter('requests_total', 'Inference requests', ['route', 'model', 'outcome', 'status']);
@@ -44,7 +48,7 @@ export class RequestReporter {
 
   close(exchange: Exchange, { outcome, errorCode }: Ending): void {
     this.inFlight--;
-    const { request, usage, span, firstTokenAtMs } = exchange;
+    const { request, usage, span, firstTokenAtMs, decision, followsResponse } = exchange;
     const event: RequestEvent = {
       request_id: request.id,
       parent_request_id: request.parentId,
@@ -71,6 +75,9 @@ export class RequestReporter {
     this.context.events.publish(REQUEST_EVENTS, outcome, event, { id: request.id, traceparent });
     this.count(event, outcome);
     this.tenantUsage.count(event, outcome);
+    const endedAtMs = Date.now();
+    this.trafficLog.count(event, outcome, endedAtMs);
+    this.requestLog.add({ event, outcome, endedAtMs, decision, followsResponse });
     if (span.isRecording()) describeSpan(span, request, event);
     span.end();
     const { log } = this.context;

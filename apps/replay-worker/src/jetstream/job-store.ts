@@ -1,7 +1,7 @@
 import type { NatsBus } from '@turnout/bus';
 import { fileDigest, type JobFile, type JobOutcome, parseOutcome, RETENTION_MS } from '@turnout/jobs';
 import { messageOf } from '@turnout/protocol';
-import { type JetStreamClient, nanos, type NatsError, type ObjectStore } from 'nats';
+import { type JetStreamClient, nanos, type NatsError, type ObjectInfo, type ObjectStore } from 'nats';
 import { createReadStream, createWriteStream } from 'node:fs';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
@@ -64,8 +64,13 @@ export class JobStore {
     return content && parseOutcome(await text(content));
   }
 
-  async record(jobId: string, outcome: JobOutcome): Promise<void> {
-    await this.results.putBlob({ name: jobId }, Buffer.from(JSON.stringify(outcome)));
+  async record(jobId: string, outcome: JobOutcome, description: string): Promise<void> {
+    await this.results.putBlob({ name: jobId, description }, Buffer.from(JSON.stringify(outcome)));
+  }
+
+  /** Oldest first. */
+  listOutcomes(): Promise<ObjectInfo[]> {
+    return this.results.list();
   }
 
   /** The stored result, if the job need not run. Anything else that is stored for it is cleared. */

@@ -52,6 +52,12 @@ export class WorkQueue {
     }
   }
 
+  /** How many jobs are waiting or running. */
+  async length(): Promise<number> {
+    const { streams } = await this.bus.connection.jetstreamManager();
+    return (await streams.info(this.stream)).state.messages;
+  }
+
   /** The ids of the jobs that are waiting or running, of one build or one id. */
   async queuedIds({ build = '*', id = '*' }): Promise<Set<string>> {
     const { streams } = await this.bus.connection.jetstreamManager();

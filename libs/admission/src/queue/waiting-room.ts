@@ -50,6 +50,12 @@ export class WaitingRoom {
     return { requests: this.everyone.count, bytes: this.everyone.bytes };
   }
 
+  /** The budgets that requests wait for here. */
+  get occupied(): { standing: Standing; requests: number }[] {
+    const all = Array.from(this.queues.values(), ({ standing, lanes }) => ({ standing, requests: lanes.count }));
+    return all.filter(({ requests }) => requests > 0);
+  }
+
   /** How a budget stands, if requests wait for it here. Nobody may pass them. */
   standingOf(budget: Budget): Standing | undefined {
     const queue = this.queues.get(budget.key);

@@ -1,0 +1,81 @@
+import type { Overview } from '@turnout/protocol';
+import type { VNode } from 'preact';
+import { useEffect, useMemo, useState } from 'preact/hooks';
+import { AdminApi, needsKey } from './data/api';
+import { type Polled, usePolled } from './data/use-polled';
+import { Badge, clockTime, Notice } from './parts/basics';
+import { SignIn } from './sign-in';
+import { VIEWS } from './views';
+
+const KEY_ITEM = 'turnout-admin-key';
+const POLL_MS = 1_000;
+
+export function App(): VNode {
+  const [session, setSession] = useState({ id: 0, adminKey: sessionStorage.getItem(KEY_ITEM) ?? '' });
+  const changeKey = (adminKey: string): void => {
+    sessionStorage.setItem(KEY_ITEM, adminKey);
+    setSession({ id: session.id + 1, adminKey });
+  };
+  // A new `key` drops all that was read with the last admin key.
+  return <Console key={session.id} adminKey={session.adminKey} onKey={changeKey} />;
+}
+
+function Console({ adminKey, onKey }: { adminKey: string; onKey: (key: string) => void }): VNode {
+  const api = useMemo(() => new AdminApi(adminKey), [adminKey]);
+  const polled = usePolled<Overview>(api, 'console/api/overview', POLL_MS);
+  const hash = useHash();
+  const view = VIEWS.find((candidate) => candidate.hash === hash) ?? VIEWS[0];
+  const { data: overview, error } = polled;
+  if (error && needsKey(error)) return <SignIn refusal={error} triedKey={adminKey !== ''} onKey={onKey} />;
+  return (
+    <>
+      <header>
+        <h1>
+          <img src="console/icon.svg" alt="" /> Turnout
+        </h1>
+        <nav aria-label="Views">
+          {VIEWS.map((link) => (
+            <a key={link.hash} href={link.hash} aria-current={link === view ? 'page' : undefined}>
+              {link.title}
+            </a>
+          ))}
+        </nav>
+        <span role="status">
+          <Badge state={error ? 'disconnected' : overview ? 'live' : 'connecting'} />
+        </span>
+        {adminKey && <button onClick={() => onKey('')}>Sign out</button>}
+      </header>
+      <main>
+        <Warnings {...polled} />
+        <div class={error ? 'view stale' : 'view'}>{overview && <view.Content api={api} overview={overview} />}</div>
+      </main>
+    </>
+  );
+}
+
+function Warnings({ data, error, receivedAtMs }: Polled<Overview>): VNode | null {
+  if (error) {
+    return (
+      <Notice>
+        Cannot reach the gateway ({error.message}). Trying again every second.
+        {receivedAtMs !== undefined && ` What is shown is from ${clockTime(receivedAtMs)}.`}
+      </Notice>
+    );
+  }
+  if (data?.bus_connected === false) {
+    return <Notice>This ingress has lost NATS. It refuses requests, and shows the fleet as it last knew it.</Notice>;
+  }
+  if (!data?.silent_replicas.length) return null;
+  return <Notice>No answer from {data.silent_replicas.join(', ')}, whose traffic is missing here.</Notice>;
+}
+
+function useHash(): string {
+  const [hash, setHash] = useState(location.hash);
+  useEffect(() => {
+    const follow = (): void => setHash(location.hash);
+    addEventListener('hashchange', follow);
+    follow();
+    return () => removeEventListener('hashchange', follow);
+  }, []);
+  return hash;
+}

@@ -1,0 +1,17 @@
+import { LimitsView } from './limits';
+import { NodesView } from './nodes';
+import { OverviewView } from './overview';
+import { ReplayView } from './replay';
+import { RequestsView } from './requests';
+import { TryView } from './try';
+import { WorkflowsView } from './workflows';
+
+export const VIEWS = [
+  { hash: '#overview', title: 'Overview', Content: OverviewView },
+  { hash: '#requests', title: 'Requests', Content: RequestsView },
+  { hash: '#limits', title: 'Limits', Content: LimitsView },
+  { hash: '#workflows', title: 'Workflows', Content: WorkflowsView },
+  { hash: '#replay', title: 'Replay', Content: ReplayView },
+  { hash: '#nodes', title: 'Nodes', Content: NodesView },
+  { hash: '#try', title: 'Try a prompt', Content: TryView },
+];

@@ -1,0 +1,95 @@
+import type { ReplayList, ReplayReport, ReplaySummary } from '@turnout/protocol';
+import { count, duration, percent } from '@turnout/units';
+import type { VNode } from 'preact';
+import { useState } from 'preact/hooks';
+import type { AdminApi } from '../data/api';
+import { usePolled } from '../data/use-polled';
+import { Badge, Empty, Meter, Name, Notice, Panel } from '../parts/basics';
+import { Dialog } from '../parts/dialog';
+import { type Column, Facts, Table } from '../parts/table';
+import type { ViewProps } from './view';
+
+const POLL_MS = 3_000;
+
+function settingsText({ settings = {} }: ReplaySummary): string {
+  return Object.entries(settings)
+    .map(([key, value]) => `${key} ${value}`)
+    .join(', ');
+}
+
+const COLUMNS: Column<ReplaySummary>[] = [
+  { title: 'Job', cell: ({ job_id }) => <code title={job_id}>{job_id.slice(0, 12)}</code> },
+  { title: 'State', cell: ({ status }) => <Badge state={status} /> },
+  { title: 'Trace', cell: ({ trace }) => <Name>{trace}</Name> },
+  { title: 'Settings', kind: 'prose', cell: settingsText },
+  { title: 'Cache reuse', kind: 'number', cell: ({ cache_reuse }) => percent(cache_reuse) },
+  { title: 'First token, mean', kind: 'number', cell: ({ mean_ttft_ms }) => duration(mean_ttft_ms) },
+  { title: 'Ended', cell: ({ ended_at_ms }) => (ended_at_ms ? new Date(ended_at_ms).toLocaleString('sv') : '-') },
+];
+
+export function ReplayView({ api }: ViewProps): VNode {
+  const { data: list, error } = usePolled<ReplayList>(api, 'console/api/replays', POLL_MS);
+  const [chosen, setChosen] = useState<ReplaySummary>();
+  const result = (job: ReplaySummary): VNode =>
+    job.status === 'running' ? (
+      <Meter share={job.progress ?? 0} label={percent(job.progress)} />
+    ) : (
+      <button onClick={() => setChosen(job)}>Report</button>
+    );
+  const advice = (
+    <>
+      No jobs have run. Send some with <code>turnout sweep TRACE --nats URL</code>.
+    </>
+  );
+  return (
+    <Panel
+      title="Replay jobs"
+      aside={list && `${count(list.unfinished)} waiting or running, ${count(list.finished)} finished`}
+    >
+      {error && <Empty>Cannot list them: {error.message}</Empty>}
+      {list && (
+        <Table
+          columns={[...COLUMNS, { title: 'Result', kind: 'number', cell: result }]}
+          rows={list.jobs}
+          keyOf={({ job_id }) => job_id}
+          empty={advice}
+        />
+      )}
+      {chosen && (
+        <Dialog title="Replay report" onClose={() => setChosen(undefined)}>
+          <Report api={api} job={chosen} />
+        </Dialog>
+      )}
+    </Panel>
+  );
+}
+
+function Report({ api, job }: { api: AdminApi; job: ReplaySummary }): VNode {
+  const { data, error } = usePolled<ReplayReport>(api, `console/api/replays/${job.job_id}`, 'once');
+  return (
+    <>
+      <p>
+        <Name>{job.trace}</Name> with {settingsText(job)}. Times come from a model of the engines, not from hardware.
+      </p>
+      {error && <Notice>{error.message}</Notice>}
+      {data?.tables.map((table) => (
+        <ReportTable key={table.title} {...table} />
+      ))}
+    </>
+  );
+}
+
+function ReportTable({ title, head, rows, note }: ReplayReport['tables'][number]): VNode {
+  const columns = head.map((name, at): Column<readonly string[]> => ({ title: name, cell: (row) => row[at] }));
+  return (
+    <>
+      <h3>{title}</h3>
+      {head.length > 0 ? (
+        <Table columns={columns} rows={rows} keyOf={([name]) => name} empty="" />
+      ) : (
+        <Facts facts={rows} />
+      )}
+      {note && <p class="muted">{note}</p>}
+    </>
+  );
+}
