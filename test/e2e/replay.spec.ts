@@ -50,6 +50,12 @@ describe('turnout replay', () => {
     expect(Math.max(...fromFile.requests_per_worker) - Math.min(...fromFile.requests_per_worker)).toBeLessThan(2);
   });
 
+  it('refuses the config of a disaggregated gateway', async () => {
+    const config = sandbox.file('c.yaml', 'prefill: [http://127.0.0.1:1]\ndecode: [http://127.0.0.1:2]\n');
+    const { status, stderr } = await runTurnout(['replay', smallTrace(), '--config', config]);
+    expect([status, stderr]).toEqual([2, expect.stringContaining('does not support prefill/decode disaggregation')]);
+  });
+
   it.each([
     [['--backend', 'trtllm'], 'does not support the backend "trtllm"'],
     [['--host-offload'], 'does not support host offload'],

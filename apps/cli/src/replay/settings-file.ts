@@ -32,12 +32,17 @@ export function withSettingsFile(flags: readonly Choice[], path: string | undefi
       throw new UsageError(`${file.placeOf([name])}: unknown key "${name}"; did you mean "${nearest}"?`);
     }
   }
-  if (result.gateway.pd_disaggregation === true)
-    result.choices.push({ name: 'disaggregation', values: [true], source: path });
+  if (isDisaggregated(result.gateway)) result.choices.push({ name: 'disaggregation', values: [true], source: path });
   const unused = Object.keys(result.gateway);
   if (unused.length > 0)
     console.error(`note: these keys of ${path} do not affect the simulation: ${unused.join(', ')}`);
   return result;
+}
+
+function isDisaggregated({ prefill, prefill_selector, workers }: Record<string, unknown>): boolean {
+  const listed = [workers].flat() as ({ worker_type?: unknown } | undefined)[];
+  const isSet = (value: unknown): boolean => Object.keys(value ?? {}).length > 0;
+  return isSet(prefill) || isSet(prefill_selector) || listed.some((worker) => worker?.worker_type === 'prefill');
 }
 
 function besideFile(timing: unknown, configPath: string): unknown {
