@@ -4,9 +4,13 @@ import { countInFlight, FleetTables, ServiceContext } from '@turnout/service';
 import { WorkerKeys } from './api/worker-keys';
 import { WorkerRegistry } from './worker-registry';
 
+/** A replica that has just started may not have heard from every ingress yet. */
+const LISTEN_FIRST_MS = 2_000;
+
 /** Removes each draining worker once its last request has ended, or `drain_timeout_secs` has passed. */
 @Injectable()
 export class Drains implements OnModuleDestroy {
+  private readonly startedAtMs = performance.now();
   private running: Promise<void> | undefined;
 
   constructor(
@@ -18,6 +22,7 @@ export class Drains implements OnModuleDestroy {
 
   /** Runs in the background, so that an ingress that does not answer holds up nothing else. */
   review(): void {
+    if (performance.now() - this.startedAtMs < LISTEN_FIRST_MS) return;
     this.running ??= this.removeDrained()
       .catch((error: unknown) => this.context.log.warn({ reason: messageOf(error) }, 'a drain was not finished'))
       .finally(() => (this.running = undefined));
@@ -52,10 +57,9 @@ export class Drains implements OnModuleDestroy {
   }
 
   private async remove({ id, status_since_ms }: WorkerRecord): Promise<void> {
-    let gone = false;
     // It may have been added again while the replicas were asked.
-    await this.registry.change(id, (record) =>
-      (gone = record?.status_since_ms === status_since_ms) ? undefined : record,
+    const gone = await this.registry.change(id, (record) =>
+      record?.status_since_ms === status_since_ms ? undefined : record,
     );
     if (gone) await this.keys.set(id, undefined);
   }

@@ -4,6 +4,7 @@ import { NodeRpcServer, ServiceContext } from '@turnout/service';
 import { describeNetworkError } from './engine-client';
 import { EngineClients } from './engine-clients';
 import { LoraManager } from './lora/lora-manager';
+import { Readings } from './readings';
 import { runtimeNamed } from './runtimes';
 
 /** Carries out the admin routes that act on an engine. */
@@ -15,6 +16,7 @@ export class EngineAdmin implements OnModuleInit, OnModuleDestroy {
     context: ServiceContext,
     lora: LoraManager,
     private readonly clients: EngineClients,
+    private readonly readings: Readings,
   ) {
     this.server = new NodeRpcServer(context)
       .answer(FLUSH_ENGINE, ({ worker_id }) => this.flush(worker_id).catch(blameEngine))
@@ -36,6 +38,7 @@ export class EngineAdmin implements OnModuleInit, OnModuleDestroy {
     if (!runtime.flush)
       throw new GatewayError('invalid_request', `a ${snapshot.runtime} worker has no way to flush its cache`);
     await runtime.flush({ client, signal: AbortSignal.timeout(FLUSH_TIMEOUT_MS) }, snapshot);
+    this.readings.add({ worker_id: workerId, flushed: true });
     return {};
   }
 }

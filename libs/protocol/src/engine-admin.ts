@@ -52,7 +52,12 @@ export type EngineLoadReport = z.infer<typeof engineLoadSchema>;
 /** What changes with every poll is broadcast, so that a steady fleet writes nothing to the store. */
 export const engineReadingsSchema = z.object({
   readings: z.array(
-    z.object({ worker_id, load: engineLoadSchema.optional(), lora_observed_at: z.string().optional() }),
+    z.object({
+      worker_id,
+      load: engineLoadSchema.optional(),
+      flushed: z.boolean().optional(),
+      lora_observed_at: z.string().optional(),
+    }),
   ),
 });
 export type EngineReading = z.infer<typeof engineReadingsSchema>['readings'][number];

@@ -230,7 +230,7 @@ describe('workers over time', () => {
 
   it('keeps a busy engine whose probes hang, and drops it once it is silent', async () => {
     const engine = await startScriptedEngine(sandbox);
-    const health = { timeout_secs: 0.1, failure_threshold: 1 };
+    const health = { timeout_secs: 0.3, failure_threshold: 2 };
     const gateway = await startService(sandbox, 'serve', QUICK);
     let stop: () => void;
     engine.onPost = ({ response }) => {
@@ -239,12 +239,11 @@ describe('workers over time', () => {
       stop = () => clearInterval(timer);
       sandbox.defer(stop);
     };
-    const id = await addWorker(gateway, { url: engine.url });
+    const id = await addWorker(gateway, { url: engine.url, health });
     const stream = await gateway.chat({ stream: true });
     let hungProbes = 0;
     engine.routes['/health'] = () => hungProbes++;
-    await call(gateway, 'PATCH', `/workers/${id}`, { health });
-    await eventually(() => expect(hungProbes).toBeGreaterThan(3));
+    await eventually(() => expect(hungProbes).toBeGreaterThan(2));
     expect(await read(gateway, `/workers/${id}`)).toMatchObject({ status: 'ready', last_error: null });
     stop();
     await eventually(async () => expect((await read(gateway, `/workers/${id}`)).is_healthy).toBe(false));

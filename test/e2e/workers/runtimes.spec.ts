@@ -122,7 +122,11 @@ describe('one engine', () => {
     for (let turn = 0; turn < 10; turn++)
       await gateway.chat({ messages: [{ role: 'user', content: crypto.randomUUID() }] });
     expect([busy.requests.length, idle.requests.length]).toEqual([0, 10]);
+    await gateway.chat({ messages: [{ role: 'user', content: 'A prompt of many blocks. '.repeat(200) }] });
+    const indexBlocks = () => gateway.metric('turnout_prefix_index_blocks');
+    expect(await indexBlocks()).toBeGreaterThan(0);
     expect(await call(gateway, 'POST', '/flush_cache')).toMatchObject({ status: 200, body: { status: 'success' } });
+    await eventually(async () => expect(await indexBlocks()).toBe(0), 10_000);
   });
 
   it('is found to speak https when its address has no scheme', async () => {

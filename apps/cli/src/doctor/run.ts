@@ -70,11 +70,10 @@ async function registeredWorkers(config: Config): Promise<Patient[]> {
     }
     if (bus instanceof NatsBus)
       report('NATS', { summary: `version ${bus.connection.info?.version}, with JetStream`, advice: [] });
+    // A list given to the doctor replaces the one that the gateway last ran with.
+    const hasOwnList = configuredWorkers(config).length > 0;
     return [...registry.rows.values()]
-      .filter(
-        ({ source, sidecar }) =>
-          !sidecar && (source !== CONFIG_SOURCE || (bus instanceof NatsBus && configuredWorkers(config).length === 0)),
-      )
+      .filter(({ source, sidecar }) => !sidecar && !(hasOwnList && source === CONFIG_SOURCE))
       .map((worker) => ({ worker, key: () => keys.rows.get(worker.id)?.key }));
   } finally {
     registry.close();

@@ -26,9 +26,10 @@ export class Removals implements OnApplicationShutdown {
   async holds(workerId: string): Promise<boolean> {
     if (this.isWitnessed(this.table.rows.get(workerId)?.witnesses)) return true;
     let holds = false;
-    await this.table.update(workerId, (removal) =>
-      (holds = this.isWitnessed(removal?.witnesses)) ? removal : undefined,
-    );
+    await this.table.update(workerId, (removal) => {
+      holds = this.isWitnessed(removal?.witnesses);
+      return holds ? removal : undefined;
+    });
     return holds;
   }
 
