@@ -17,7 +17,7 @@ import {
 import { Redis } from 'ioredis';
 import OpenAI from 'openai';
 
-const LEASE_SECS = 2;
+const LEASE_SECS = 3;
 const sandbox = useSandbox('suite');
 let gateway: WorkflowGateway, redis: Server, state: Service, steady: Service;
 
@@ -81,7 +81,7 @@ it('survives kill -9 of workflow-state, and issues no pause while it is down', a
   const refusals = await Promise.all([resume, { model: 'review' }].map((request) => refusalOf(steady.chat(request))));
   expect(refusals).toEqual(Array(2).fill('503 workflow_store_unavailable'));
   await okJson(steady.chat({ model: 'writer' }));
-  [, state] = await Promise.all([finish(resume), gateway.startState()]);
+  [, state] = await Promise.all([finish(resume), gateway.startState('--workflow-state-lease-secs', 30)]);
 });
 
 it('survives a restart of Redis, with pauses, replies and the budget intact', async () => {

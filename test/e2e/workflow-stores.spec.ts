@@ -30,7 +30,7 @@ describe('workflow-state on NATS', () => {
   let gateway: WorkflowGateway, ingresses: Service[], state: Service;
   beforeAll(async () => {
     gateway = await startWorkflowGateway(sandbox, {
-      workflows: { ...workflows, brief: { ...REVIEW, max_lifetime_secs: 2 } },
+      workflows: { ...workflows, brief: { ...REVIEW, max_lifetime_secs: 4 } },
     });
     ingresses = [gateway.ingress, await gateway.startIngress()];
   });

@@ -5,7 +5,7 @@ import { z } from 'zod';
 import type { Backend } from './open-store';
 import type { PauseStore } from './stores/pause-store';
 
-const WAIT_ALONE_MS = 300;
+const FIRST_WAIT_MS = 300;
 const WAIT_FOR_PEERS_MS = 3_000;
 
 /** `identity` is absent while Redis is unreachable. */
@@ -33,6 +33,18 @@ export function cannotShare(backend: Backend, peer: string): UsageError {
   );
 }
 
+/** Undefined when no replica with an open store answers. Those that do agree, so one answer is enough. */
+async function introduce({ bus }: ServiceContext, own: Replica, timeoutMs: number): Promise<Replica | undefined> {
+  try {
+    return await callRpc(bus, INTRODUCE, own, { timeoutMs });
+  } catch (error) {
+    if (!(error instanceof BusError && error.kind === 'timeout')) throw error;
+    // After a stall of our own, the timer fires before the others' heartbeats have been read.
+    await bus.flush();
+    return undefined;
+  }
+}
+
 /**
  * Rejects if a replica on the bus keeps its pauses elsewhere: each would then miss the other's resumes.
  * Otherwise it answers later newcomers until the returned function is called.
@@ -56,14 +68,10 @@ export async function joinReplicas(context: ServiceContext, backend: Backend, st
   };
   const leave = bus.subscribe(INTRODUCE.subject, (message) => void greet(message).catch(() => undefined));
   try {
-    const timeoutMs = otherReplicas(context).length > 0 ? WAIT_FOR_PEERS_MS : WAIT_ALONE_MS;
-    await callRpc(bus, INTRODUCE, own, { timeoutMs }).then(
-      (peer) => peers.push(peer),
-      (error: unknown) => {
-        if (!(error instanceof BusError && error.kind === 'timeout')) throw error;
-      },
-    );
-    const rival = peers.find((peer) => !canShare(own, peer));
+    let peer = await introduce(context, own, FIRST_WAIT_MS);
+    if (!peer && otherReplicas(context).length > 0) peer = await introduce(context, own, WAIT_FOR_PEERS_MS);
+    if (peer) peers.push(peer);
+    const rival = peers.find((other) => !canShare(own, other));
     if (rival) throw cannotShare(backend, rival.node);
   } catch (error) {
     leave();

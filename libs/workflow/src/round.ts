@@ -1,4 +1,6 @@
+import { setMaxListeners } from 'node:events';
 import { GatewayError } from '@turnout/protocol';
+import { MOST_PARALLEL } from './definition';
 import type { RunPorts } from './ports';
 import type { RunState } from './run-state';
 
@@ -23,6 +25,7 @@ export class Round {
       timeoutMs < lifeLeftMs
         ? ports.after(timeoutMs, () => this.cut(timedOut(timeoutMs)))
         : ports.after(lifeLeftMs, () => this.fail(outlived()));
+    setMaxListeners(MOST_PARALLEL, this.signal);
     runSignal.addEventListener('abort', this.onAbort);
   }
 

@@ -26,9 +26,9 @@ describe.each(BACKENDS)('the %s store', (backend) => {
 
   it('takes a repeated call as the same call', async () => {
     const settlement = { ...claim('a'), reply: sized(600), next: pause('b', sized(700)) };
-    for (const _ of [1, 2]) expect(await rig.store.create(pause('a'))).toBe('stored');
-    for (const _ of [1, 2]) expect(await outcome('a')).toBe('claimed');
-    for (const _ of [1, 2]) expect(await rig.store.settle(settlement)).toBe('stored');
+    for (let sent = 0; sent < 2; sent++) expect(await rig.store.create(pause('a'))).toBe('stored');
+    for (let sent = 0; sent < 2; sent++) expect(await outcome('a')).toBe('claimed');
+    for (let sent = 0; sent < 2; sent++) expect(await rig.store.settle(settlement)).toBe('stored');
     await rig.store.release(claim('a'));
     expect(await rig.store.usage()).toEqual({ pauses: 1, replies: 1, bytes: 1300 });
   });
