@@ -38,14 +38,15 @@ export class Limits implements OnModuleDestroy {
     private readonly tenants: Tenants,
   ) {
     this.stopWatchingConfig = config.onChange((next) => admission.configure(next));
-    const gauges = [
-      ['reservations', 'held', 'Shares of budgets that requests hold'],
-      ['queued_requests', 'queuedRequests', 'Requests waiting for a budget'],
-      ['queued_bytes', 'queuedBytes', 'Bodies waiting for a budget'],
-    ] as const;
-    for (const [name, field, help] of gauges) {
-      metrics.gauge(`admission_${name}`, help, [], (gauge) => gauge.set(admission.load[field]));
-    }
+    metrics.gauge('admission_reservations', 'Shares of budgets that requests hold', [], (gauge) =>
+      gauge.set(admission.load.held),
+    );
+    metrics.gauge('admission_queued_requests', 'Requests waiting for a budget', [], (gauge) =>
+      gauge.set(admission.load.queuedRequests),
+    );
+    metrics.gauge('admission_queued_bytes', 'Bodies waiting for a budget', [], (gauge) =>
+      gauge.set(admission.load.queuedBytes),
+    );
   }
 
   /** Undefined when no budget could apply, so that a gateway without limits pays for none. */
