@@ -16,8 +16,6 @@ const TOLERATED_LAG_MS = 1000;
 export interface Call extends Applicant {
   readonly model: string;
   readonly program?: string;
-  /** Another model can take it, so it does not wait out an upstream's throttling. */
-  readonly hasFallback?: boolean;
   readonly inputTokens: number;
   /** Over all choices. Undefined if the client set no cap, and 0 for a route that generates nothing. */
   readonly maxOutputTokens?: number;
