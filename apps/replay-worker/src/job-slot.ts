@@ -19,6 +19,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 import { JobStore } from './jetstream/job-store';
 import type { JobReporter } from './job-reporter';
+import { refusalOfTarget } from './live-targets';
 import { runningSummary, writeSummary } from './job-summary';
 
 const PULL_EXPIRES_MS = 5_000;
@@ -124,6 +125,8 @@ export class JobSlot {
     }
     const running = (this.running = runningSummary(job));
     const report = this.reporter.started(job, attempt);
+    const refusal = refusalOfTarget(job, this.context.config.current.replay_targets);
+    if (refusal) return failure('settings', refusal);
     const host: JobHost = {
       withFiles: (use) => this.withDownloads(job, store, use),
       progressed: (done) => {

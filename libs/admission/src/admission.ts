@@ -7,6 +7,7 @@ import type { AdmissionSettings } from './settings';
 import type { BudgetStore } from './stores/store';
 import { type BudgetHolders, survey } from './survey';
 import { type Call, Ticket, type TicketEnvironment } from './ticket';
+import { type After, afterRealTime } from './timers';
 import { Throttles } from './upstream/throttles';
 
 export interface Run extends Applicant {
@@ -24,10 +25,15 @@ export class Admission {
   private rules: Rules;
   private held = 0;
 
-  constructor(settings: AdmissionSettings, store: BudgetStore, nowMs: () => number = () => Date.now()) {
+  constructor(
+    settings: AdmissionSettings,
+    store: BudgetStore,
+    nowMs: () => number = () => Date.now(),
+    after: After = afterRealTime,
+  ) {
     let claims = 0;
     const rules = (): Rules => this.rules;
-    const base = { store, nowMs, nextClaimId: () => ++claims };
+    const base = { store, nowMs, after, nextClaimId: () => ++claims };
     const room = new WaitingRoom(base, () => this.rules.settings.server.max_queued_bytes);
     this.rules = new Rules(settings);
     this.throttles = new Throttles(rules, nowMs);

@@ -2,7 +2,7 @@ export { Admission, type Run } from './admission';
 export { NO_USAGE, type Usage } from './budget';
 export { type Client, ClientLeft } from './queue/waiting-room';
 export { type HeaderStyle, rateLimitHeaders } from './rate-limit-headers';
-export { type AdmissionSettings, admissionSettings, admissionShape } from './settings';
+export { type AdmissionSettings, admissionSettings, admissionShape, DEFAULT_TENANT } from './settings';
 export { Refusal } from './standing';
 export { FailoverStore } from './stores/failover-store';
 export { MemoryStore } from './stores/memory-store';

@@ -1,5 +1,8 @@
 import { z } from 'zod';
 
+/** Who a caller is that has the plain API key, or needs none. */
+export const DEFAULT_TENANT = 'default';
+
 const MAX_QUEUE_SIZE = 100_000;
 const count = z.number().int().positive();
 const queueSize = z.number().int().min(0).max(MAX_QUEUE_SIZE);

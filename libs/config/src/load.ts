@@ -18,14 +18,20 @@ export interface Override {
 export interface ConfigSource {
   readonly file?: string | undefined;
   readonly overrides?: readonly Override[];
+  /** Keys of the file that are meant for someone else. */
+  readonly without?: readonly string[];
 }
 
 /** Throws a `UsageError` that gives each problem with its line or flag. */
-export function loadConfig({ file: path, overrides = [] }: ConfigSource, { allowEmptyFile = true } = {}): Config {
+export function loadConfig(
+  { file: path, overrides = [], without = [] }: ConfigSource,
+  { allowEmptyFile = true } = {},
+): Config {
   const file = path === undefined ? undefined : new ConfigFile(path);
   if (file && !allowEmptyFile && Object.keys(file.settings).length === 0) throw new UsageError(`${path} is empty`);
-  const settings = overrides.reduce<unknown>((base, { path, value }) => withValue(base, path, value), file?.settings);
-  const result = configSchema.safeParse(settings ?? {});
+  const own = Object.fromEntries(Object.entries(file?.settings ?? {}).filter(([key]) => !without.includes(key)));
+  const settings = overrides.reduce<unknown>((base, { path, value }) => withValue(base, path, value), own);
+  const result = configSchema.safeParse(settings);
   if (result.success) return result.data;
 
   const placeOf = (at: readonly PropertyKey[]): string =>

@@ -1,10 +1,9 @@
 import { messageOf, UsageError } from '@turnout/protocol';
-import { serviceLevel, simulate, simulationSettings } from '@turnout/simulator';
 import { fileOnDisk, readTrace, type TraceGraph } from '@turnout/traces';
 import type { MessagePort } from 'node:worker_threads';
 
-import { JOB_VERSION } from './job';
 import { failure } from './outcome';
+import { runJob } from './run-job';
 import type { ThreadReply, ThreadRequest } from './thread-messages';
 
 /** The far side of a `JobThread`. */
@@ -28,13 +27,11 @@ export function serveJobs(port: MessagePort): void {
       return { kind: 'loaded' };
     }
     if (!graph) throw new Error('no trace is loaded');
-    const settings = simulationSettings(request.settings);
-    const { report, rows } = simulate(graph, settings, {
+    const outcome = await runJob(graph, request.settings, {
       onProgress: (done, total) => send({ kind: 'progress', done: done / total }),
       wallClockMs: () => performance.now(),
     });
-    const service_level = { ...serviceLevel(report, rows, settings) };
-    return { kind: 'ended', outcome: { v: JOB_VERSION, status: 'completed', report: { ...report }, service_level } };
+    return { kind: 'ended', outcome };
   };
 
   port.on('message', (request: ThreadRequest) => {

@@ -1,4 +1,4 @@
-import { Engine, type Sequence } from '@turnout/simulator';
+import { createEngine, type EngineModel, type Sequence } from '@turnout/simulator';
 import type { SimEngineSettings } from './settings';
 
 /** Told after each pass how many tokens its sequence has so far. */
@@ -7,7 +7,7 @@ export type Watcher = (generated: number, finished: boolean) => void;
 /** Runs the simulator's engine model against the wall clock, one pass at a time. */
 export class RealTimeEngine {
   readonly totals = { promptTokens: 0, cachedTokens: 0, generatedTokens: 0, preemptions: 0 };
-  readonly model: Engine;
+  readonly model: EngineModel;
   private readonly watchers = new Map<Sequence, Watcher>();
   /** A sequence can leave only between passes. */
   private readonly abandoned = new Set<Sequence>();
@@ -16,7 +16,7 @@ export class RealTimeEngine {
 
   constructor(private readonly settings: SimEngineSettings) {
     const ignore = (): void => undefined;
-    this.model = new Engine(
+    this.model = createEngine(
       settings,
       { firstToken: ignore, tokenGap: ignore, finished: (done) => this.finish(done) },
       1,

@@ -21,7 +21,7 @@ export interface Capabilities {
 
 export const SIMULATOR_CAPABILITIES: Capabilities = {
   runner: 'the simulator',
-  backends: ['vllm', 'sglang'],
+  backends: ['vllm', 'sglang', 'llamacpp'],
   formats: { weka: ['lanes'], agentic_mooncake: ['lanes'], mooncake: ['concurrency'] },
 };
 

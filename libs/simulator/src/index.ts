@@ -1,11 +1,14 @@
 export { checkSupported, SIMULATOR_CAPABILITIES, type Capabilities, type Feature } from './capabilities';
-export { Engine, type EngineLoad } from './engine/engine';
+export { createEngine, Engine, type EngineLoad, type EngineModel } from './engine/engine';
 export { Sequence, type EngineListener } from './engine/sequence';
 export { readTiming, type TimingProfile } from './engine/timing';
-export type { PlayOutcome } from './replay/driver';
-export { summarize, type Summary } from './report/distribution';
+export { Agenda } from './replay/agenda';
+export { Driver, type PlayOutcome } from './replay/driver';
+export type { Gate, Propose } from './replay/gated-replay';
+export { Workload } from './replay/workload';
+export { Sketch, summarize, type Summary } from './report/distribution';
 export { goodput, meetsSla, type Goodput, type Sla } from './report/goodput';
-export { latencyFields, resultDigest, type Report } from './report/report';
+export { buildReport, latencyFields, resultDigest, type Report } from './report/report';
 export type { RequestRow, TerminalStatus } from './report/rows';
 export { serviceLevel, type ServiceLevel } from './report/service-level';
 export { timeSeries, type TimeSeries, type WorkerSeries } from './report/time-series';
@@ -17,4 +20,4 @@ export {
   type EngineSettings,
   type SimulationSettings,
 } from './settings';
-export { simulate, type SimulateOptions, type Simulation } from './simulate';
+export { simulate, simulateGated, type SimulateOptions, type Simulation } from './simulate';

@@ -1,5 +1,6 @@
 import type { TraceGraph } from '@turnout/traces';
 import { checkSupported } from './capabilities';
+import { type Gate, GatedReplay } from './replay/gated-replay';
 import { Replay } from './replay/replay';
 import { Workload } from './replay/workload';
 import { buildReport, type Report } from './report/report';
@@ -23,12 +24,38 @@ export interface Simulation {
 
 /** Replays a trace in virtual time. The same graph and settings give the same result on any machine. */
 export function simulate(graph: TraceGraph, settings: SimulationSettings, options: SimulateOptions = {}): Simulation {
+  const { parts, finish } = prepare(graph, settings, options);
+  const replay = new Replay(...parts);
+  replay.run(options.onProgress);
+  return finish(replay);
+}
+
+/** The same, with each request passing a gate on its way to the router. */
+export async function simulateGated(
+  graph: TraceGraph,
+  settings: SimulationSettings,
+  gate: Gate,
+  options: SimulateOptions = {},
+): Promise<Simulation> {
+  const { parts, finish } = prepare(graph, settings, options);
+  const replay = new GatedReplay(gate, ...parts);
+  await replay.runGated(options.onProgress);
+  return finish(replay);
+}
+
+function prepare(
+  graph: TraceGraph,
+  settings: SimulationSettings,
+  { wallClockMs = () => 0, maxStretchSteps }: SimulateOptions,
+): { parts: ConstructorParameters<typeof Replay>; finish: (replay: Replay) => Simulation } {
   checkSupported(settings, graph.format);
-  const { wallClockMs = () => 0, onProgress, maxStretchSteps } = options;
   const startedAtMs = wallClockMs();
   const resolved = { ...settings, block_size: settings.block_size ?? graph.blockSize };
-  const replay = new Replay(new Workload(graph, settings.copies), resolved, maxStretchSteps);
-  replay.run(onProgress);
-  const rows = replay.rows.filter((row) => row !== undefined);
-  return { report: buildReport(replay, rows, () => wallClockMs() - startedAtMs), rows };
+  return {
+    parts: [new Workload(graph, settings.copies), resolved, maxStretchSteps],
+    finish(replay) {
+      const rows = replay.rows.filter((row) => row !== undefined);
+      return { report: buildReport(replay, rows, () => wallClockMs() - startedAtMs), rows };
+    },
+  };
 }

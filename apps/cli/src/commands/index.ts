@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { configCommand } from './config';
 import { doctorCommand } from './doctor';
+import { calibrateCommand, compareCommand } from './live';
 import { qualifyCommand, replayCommand, sweepCommand } from './replay';
 import { serviceCommands } from './services';
 import { simEngineCommand } from './sim-engine';
@@ -15,6 +16,8 @@ export const COMMANDS: readonly ((program: Command) => void)[] = [
   workersCommand,
   replayCommand,
   sweepCommand,
+  calibrateCommand,
+  compareCommand,
   qualifyCommand,
   traceCommand,
   simEngineCommand,

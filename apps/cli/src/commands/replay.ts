@@ -4,6 +4,7 @@ import type { QualifyFlags } from '../replay/qualify/run-qualify';
 import type { ReplayFlags } from '../replay/run-replay';
 import type { SweepFlags } from '../replay/run-sweep';
 import type { Choice } from '../replay/setting-flags';
+import { targetOptions } from './live';
 import { formatOption, wholeNumber, withReadFlags } from './trace-flags';
 
 function simulatingCommand(program: Command, name: string, description: string): Command {
@@ -26,9 +27,18 @@ function withSettingFlags(program: Command, command: Command): () => Choice[] {
 }
 
 export function replayCommand(program: Command): void {
-  const command = simulatingCommand(program, 'replay', 'simulate a trace on a fleet, behind the production router');
+  const command = simulatingCommand(
+    program,
+    'replay',
+    'simulate a trace on a fleet, behind the production router, or send it to a --target',
+  );
+  const liveOnly = targetOptions();
+  for (const option of liveOnly) command.addOption(option.helpGroup('Live replay:'));
   const given = withSettingFlags(program, command);
-  command.action(async (paths: string[], flags: ReplayFlags) => {
+  command.action(async (paths: string[], { target, ...flags }: ReplayFlags & { target?: string }) => {
+    if (target !== undefined) return (await import('../live/run-live')).runLive(paths, { ...flags, target }, given());
+    const misplaced = liveOnly.find((option) => command.getOptionValueSource(option.attributeName()) === 'cli');
+    if (misplaced) command.error(`error: ${misplaced.long} needs --target`);
     await (await import('../replay/run-replay')).runReplay(paths, flags, given());
   });
 }

@@ -1,6 +1,7 @@
+import { type SimulatedLimits, simulateWithin } from '@turnout/jobs';
 import { UsageError } from '@turnout/protocol';
 import { count, duration, QUALIFICATION_NOTE, replayPage, replayTables } from '@turnout/report';
-import { checkSupported, simulate, type Simulation, type SimulationSettings } from '@turnout/simulator';
+import { checkSupported, type Simulation, type SimulationSettings } from '@turnout/simulator';
 import { detectFormat, listTraceFiles, type ReadOptions, readTrace, type TraceFile } from '@turnout/traces';
 import { join } from 'node:path';
 
@@ -21,14 +22,17 @@ export interface ReplayFlags extends ReadOptions, FormatFlag {
 }
 
 export async function runReplay(paths: string[], flags: ReplayFlags, given: Choice[]): Promise<void> {
-  const { all, varied } = await combine(withSettingsFile(given, flags.config).choices);
+  const { choices, limits } = withSettingsFile(given, flags.config);
+  const { all, varied } = await combine(choices);
   if (varied.length > 0) throw new UsageError(`replay takes one value of ${varied[0]}; \`turnout sweep\` takes lists`);
   const [settings] = all;
   const files = await listTraceFiles(paths);
   checkSupported(settings, await detectFormat(files));
   await checkOutput(flags);
-  const simulation = await readAndSimulate(files, flags, settings);
-  const fleet = `${count(settings.workers)} × ${settings.backend} with ${count(settings.blocks)} blocks, policy ${settings.policy}`;
+  const simulation = await readAndSimulate(files, flags, settings, limits);
+  const size =
+    settings.backend === 'llamacpp' ? `${count(settings.max_sequences)} slots` : `${count(settings.blocks)} blocks`;
+  const fleet = `${count(settings.workers)} × ${settings.backend} with ${size}, policy ${settings.policy}${limits ? ', with limits' : ''}`;
   await present(simulation, flags, `${describePaths(paths)}, simulated on ${fleet}`, settings);
 }
 
@@ -42,10 +46,11 @@ async function readAndSimulate(
   files: TraceFile[],
   flags: ReplayFlags,
   settings: SimulationSettings,
+  limits: SimulatedLimits | undefined,
 ): Promise<Simulation> {
   const bar = startProgressBar('reading');
   try {
-    return simulate(await readTrace(files, readOptionsOf(flags)), settings, {
+    return await simulateWithin(limits, await readTrace(files, readOptionsOf(flags)), settings, {
       onProgress: (done, total) => bar.show(done / total, `${count(done)} of ${count(total)} requests`),
       wallClockMs: () => performance.now(),
     });
@@ -73,5 +78,5 @@ export async function present(
   if (flags.format === 'json') return printJson(report);
   console.log(`${heading}; took ${duration(report.wall_time_ms)}`);
   printTables(replayTables(report));
-  if (report.agentic_qualification) console.log(`\n${QUALIFICATION_NOTE}`);
+  if (report.agentic_qualification && !('live' in report)) console.log(`\n${QUALIFICATION_NOTE}`);
 }

@@ -14,6 +14,7 @@ import type { Choice } from './setting-flags';
 import { withSettingsFile } from './settings-file';
 import { SweepProgress } from './sweep-progress';
 import { printTables } from './text-table';
+import { configSnippet, winnerOf } from './winner';
 
 export interface SweepFlags extends ReplayFlags, QueueFlags {
   readonly rerun?: boolean;
@@ -28,7 +29,7 @@ export async function runSweep(paths: string[], flags: SweepFlags, given: Choice
       "a sweep keeps no per-request rows; `turnout replay` with a run's settings gives exactly that run's",
     );
   }
-  const { choices, gateway } = withSettingsFile(given, flags.config);
+  const { choices, gateway, limits } = withSettingsFile(given, flags.config);
   const { all, varied } = await combine(choices);
   const files = await listTraceFiles(paths);
   const format = await detectFormat(files);
@@ -36,7 +37,7 @@ export async function runSweep(paths: string[], flags: SweepFlags, given: Choice
   await checkOutput(flags);
 
   const [build, trace] = [await buildId(), await describeTrace(files, flags)];
-  const jobs = all.map((settings) => makeJob(build, trace, settings));
+  const jobs = all.map((settings) => makeJob(build, trace, { ...settings, limits }));
   const progress = new SweepProgress(jobs.length, varied);
   let queue: JobQueue | undefined;
   try {
@@ -63,7 +64,8 @@ function runOf({ id: job_id }: Job, settings: SimulationSettings, outcome?: JobO
 }
 
 async function presentSweep(sweep: Sweep, { outputDir, format }: SweepFlags, heading: string): Promise<void> {
-  const json = { version: 1, ...sweep, capacity: capacities(sweep) };
+  const winner = winnerOf(sweep);
+  const json = { version: 1, ...sweep, capacity: capacities(sweep), winner };
   if (outputDir !== undefined) {
     await writeWhole(join(outputDir, 'prediction.json'), [jsonText(json)]);
     await writeWhole(join(outputDir, 'report.html'), [sweepPage(sweep, heading)]);
@@ -72,4 +74,5 @@ async function presentSweep(sweep: Sweep, { outputDir, format }: SweepFlags, hea
   if (format === 'json') return printJson(json);
   printTables(sweepTables(sweep));
   if (sweep.runs.some((run) => run.report?.agentic_qualification)) console.log(`\n${QUALIFICATION_NOTE}`);
+  if (winner) process.stdout.write(`\n${configSnippet(sweep, winner)}`);
 }

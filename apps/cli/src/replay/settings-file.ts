@@ -1,20 +1,27 @@
 import { ConfigFile, configSchema } from '@turnout/config';
+import type { SimulatedLimits } from '@turnout/jobs';
 import { UsageError } from '@turnout/protocol';
 import { simulationSettingsShape } from '@turnout/simulator';
 import { closest } from 'fastest-levenshtein';
 import { dirname, resolve } from 'node:path';
 
 import type { Choice } from './setting-flags';
+import { LIMIT_KEYS, limitsOf } from './simulated-limits';
 
 export interface SettingsFile {
   /** The flags, then the file's settings that no flag has set. */
   readonly choices: Choice[];
   /** The keys that only the gateway knows. */
   readonly gateway: Record<string, unknown>;
+  readonly limits?: SimulatedLimits;
 }
 
 /** Reads `--config`. The gateway's own file will do, so that the routing that ships is the routing that is replayed. */
-export function withSettingsFile(flags: readonly Choice[], path: string | undefined): SettingsFile {
+export function withSettingsFile(
+  flags: readonly Choice[],
+  path: string | undefined,
+  { live = false } = {},
+): SettingsFile {
   const result = { choices: [...flags], gateway: {} as Record<string, unknown> };
   if (path === undefined) return result;
   const file = new ConfigFile(path);
@@ -33,10 +40,13 @@ export function withSettingsFile(flags: readonly Choice[], path: string | undefi
     }
   }
   if (isDisaggregated(result.gateway)) result.choices.push({ name: 'disaggregation', values: [true], source: path });
-  const unused = Object.keys(result.gateway);
+  if (live) return result;
+  const simulationKeys = Object.keys(file.settings).filter((key) => !(key in result.gateway));
+  const limits = LIMIT_KEYS.some((key) => key in result.gateway) ? limitsOf(path, simulationKeys) : undefined;
+  const unused = Object.keys(result.gateway).filter((key) => !limits || !LIMIT_KEYS.includes(key));
   if (unused.length > 0)
     console.error(`note: these keys of ${path} do not affect the simulation: ${unused.join(', ')}`);
-  return result;
+  return { ...result, limits };
 }
 
 function isDisaggregated({ prefill, prefill_selector, workers }: Record<string, unknown>): boolean {

@@ -1,9 +1,9 @@
+import { DEFAULT_TENANT } from '@turnout/admission';
 import { Injectable, type OnModuleDestroy } from '@nestjs/common';
 import { Admission } from '@turnout/admission';
 import type { Config } from '@turnout/config';
 import { matchesPattern } from '@turnout/protocol';
 import { ServiceContext } from '@turnout/service';
-import { DEFAULT_TENANT } from '../http/access';
 
 const CHECK_MS = 1000;
 const REPEAT_MS = 60_000;

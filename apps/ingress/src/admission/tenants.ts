@@ -1,8 +1,8 @@
+import { DEFAULT_TENANT } from '@turnout/admission';
 import { Injectable } from '@nestjs/common';
 import type { TenantConfig } from '@turnout/config';
 import { GatewayError, matchesPattern } from '@turnout/protocol';
 import { ServiceContext } from '@turnout/service';
-import { DEFAULT_TENANT } from '../http/access';
 
 /** What each tenant may do. While inference is open, every caller counts as the default tenant. */
 @Injectable()

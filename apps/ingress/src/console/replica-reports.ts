@@ -1,4 +1,5 @@
 import { Injectable, type OnApplicationShutdown, type OnModuleInit } from '@nestjs/common';
+import { DEFAULT_TENANT } from '@turnout/admission';
 import { Admission } from '@turnout/admission';
 import { callRpc } from '@turnout/bus';
 import {
@@ -12,7 +13,6 @@ import {
 } from '@turnout/protocol';
 import { NodeRpcServer, ServiceContext } from '@turnout/service';
 import { Fleet } from '../fleet/fleet';
-import { DEFAULT_TENANT } from '../http/access';
 import { RequestReporter } from '../inference/request-reporter';
 import { Peers } from '../replicas/peers';
 import { RequestLog } from './request-log';

@@ -1,13 +1,11 @@
 import { Injectable } from '@nestjs/common';
+import { DEFAULT_TENANT } from '@turnout/admission';
 import { type Config, resolveKey } from '@turnout/config';
 import { GatewayError, UsageError } from '@turnout/protocol';
 import { ServiceContext } from '@turnout/service';
 import { hash } from 'node:crypto';
 import type { IncomingHttpHeaders } from 'node:http';
 import { checkOriginAndHost, isLoopback } from './origins';
-
-/** Whoever holds `--api-key`. */
-export const DEFAULT_TENANT = 'default';
 
 interface Keys {
   readonly tenantsByDigest: ReadonlyMap<string, string>;

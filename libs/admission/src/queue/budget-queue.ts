@@ -2,6 +2,7 @@ import { type Demand, neverFits, weigh } from '../budget';
 import { type BudgetSource, claimOn, type Grant } from '../claims';
 import { refillMs, type Refusal, type RefusalCode, refuse, refuseIfHopeless, type Standing } from '../standing';
 import { type Backlog, type Bid, type BudgetStore, NO_BACKLOG, refund } from '../stores/store';
+import type { After } from '../timers';
 import { type InLane, Lanes } from './lanes';
 
 /** Keeps this replica's bid alive, and notices reloads and lost wake-ups. */
@@ -21,6 +22,7 @@ export interface Waiter extends InLane {
 
 export interface QueueEnvironment {
   readonly store: BudgetStore;
+  readonly after: After;
   nowMs(): number;
   nextClaimId(): number;
 }
@@ -28,7 +30,7 @@ export interface QueueEnvironment {
 /** The requests that wait for one budget on this replica. The store decides whose turn it is. */
 export class BudgetQueue {
   readonly lanes = new Lanes<Waiter>();
-  private timer?: NodeJS.Timeout;
+  private cancelPoll?: () => void;
   private serving?: Promise<void>;
   private stale = false;
 
@@ -55,7 +57,7 @@ export class BudgetQueue {
   }
 
   private async serveUntilBlocked(): Promise<void> {
-    clearTimeout(this.timer);
+    this.cancelPoll?.();
     // Whoever asked may still be changing the queue.
     await Promise.resolve();
     let waitMs: number;
@@ -65,7 +67,7 @@ export class BudgetQueue {
     } while (this.stale);
     this.serving = undefined;
     if (this.lanes.count === 0) this.onEmpty();
-    else this.timer = setTimeout(() => void this.serve(), Math.min(waitMs || POLL_MS, POLL_MS));
+    else this.cancelPoll = this.environment.after(Math.min(waitMs || POLL_MS, POLL_MS), () => void this.serve());
   }
 
   /** Resolves to the wait before the next offer. A front that leaves asks for one at once. */

@@ -112,7 +112,7 @@ export class WaitingRoom {
     const end = (outcome: Grant | Error): boolean => {
       if (!waiting) return false;
       waiting = false;
-      clearTimeout(timer);
+      cancelTimeout();
       stopWatchingClient();
       this.everyone.remove(waiter);
       if (queue.lanes.remove(waiter)) void queue.serve();
@@ -120,7 +120,8 @@ export class WaitingRoom {
       return true;
     };
     const stopWatchingClient = client.onGone(() => end(new ClientLeft()));
-    const timer = setTimeout(() => end(queue.refusal('queue_timeout', waiter)), deadlineMs - this.environment.nowMs());
+    const timeOut = (): boolean => end(queue.refusal('queue_timeout', waiter));
+    const cancelTimeout = this.environment.after(deadlineMs - this.environment.nowMs(), timeOut);
     const waiter: Waiter = { tenant, priority, bytes, tokens, demand, sinceMs, deadlineMs, queue, end };
     this.everyone.add(waiter);
     if (queue.lanes.add(waiter)) void queue.serve();

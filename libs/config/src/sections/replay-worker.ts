@@ -7,6 +7,10 @@ export const replayWorkerShape = {
     .max(256)
     .default(1)
     .describe('Replay jobs that a replay worker runs at once, a thread each'),
+  replay_targets: z
+    .array(z.url({ protocol: /^https?$/ }))
+    .default([])
+    .describe('The endpoints that a replay worker may send `replay --target` traffic to'),
   replay_claim_secs: z
     .number()
     .min(2)

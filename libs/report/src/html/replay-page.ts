@@ -14,7 +14,7 @@ export function replayPage({ report, rows }: Simulation, subtitle: string, setti
   return renderPage({
     title: 'Turnout replay',
     subtitle,
-    notice: report.agentic_qualification && QUALIFICATION_NOTE,
+    notice: 'live' in report ? undefined : report.agentic_qualification && QUALIFICATION_NOTE,
     highlights: [
       ['Completed requests', count(report.completed_requests)],
       ['Cache reuse', percent(report.first_admission_prefix_cache_reused_ratio)],

@@ -17,6 +17,9 @@ export class Batch {
   decoders = 0;
   /** The lengths of the decoding sequences, summed. */
   contextTokens = 0;
+  /** What the prompts in the current pass have behind them: tokens, and pairs of such a token and a new one. */
+  attendedTokens = 0;
+  attendedPairs = 0;
 
   private step = 0;
   private lastStepEndMs = 0;
@@ -70,6 +73,8 @@ export class Batch {
     const { cache } = this;
     const tokens = Math.min(budgetTokens, sequence.knownTokens - sequence.computed);
     cache.allocate(this.pagesForChunk(sequence, tokens));
+    this.attendedTokens += sequence.computed;
+    this.attendedPairs += sequence.computed * tokens;
     sequence.computed += tokens;
     const promptPages = Math.floor(Math.min(sequence.computed, sequence.inputTokens) / cache.pageTokens);
     sequence.extent &&= cache.publish(sequence.extent, sequence, promptPages);

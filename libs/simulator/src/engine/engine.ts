@@ -4,6 +4,7 @@ import { KvCache } from './kv-cache';
 import { WaitingQueue, type Scheduler } from './scheduler';
 import type { EngineListener, Sequence } from './sequence';
 import { SglangScheduler } from './sglang-scheduler';
+import { SlotEngine } from './slot-engine';
 import { Timing } from './timing';
 import { VllmScheduler } from './vllm-scheduler';
 
@@ -14,6 +15,18 @@ export interface EngineLoad {
   running: number;
   waiting: number;
   kvUsage: number;
+}
+
+/** What an engine's owner sees of it, whatever its backend. */
+export type EngineModel = Pick<Engine, keyof Engine>;
+
+export function createEngine(
+  settings: EngineSettings,
+  listener: EngineListener,
+  maxStretchSteps?: number,
+): EngineModel {
+  if (settings.backend === 'llamacpp') return new SlotEngine(settings, listener);
+  return new Engine(settings, listener, maxStretchSteps);
 }
 
 /**
@@ -74,11 +87,14 @@ export class Engine {
   begin(nowMs: number): number | undefined {
     const { batch, timing } = this;
     if (batch.running.length === 0 && this.waiting.length === 0) return undefined;
+    batch.attendedTokens = batch.attendedPairs = 0;
     const { prefillTokens, decodes, repeats } = this.scheduler.plan(nowMs);
     this.decoding = decodes && batch.decoders > 0;
     let contextTokens = batch.contextTokens;
     for (const sequence of batch.prefilled) if (sequence.outputTokens > 0) contextTokens += sequence.knownTokens;
-    this.passEndsMs[0] = nowMs + timing.prefillMs(prefillTokens) + (decodes ? timing.decodeMs(contextTokens) : 0);
+    const prefillMs = timing.prefillMs(prefillTokens) + timing.cachedMs(batch.attendedTokens, batch.attendedPairs);
+    const decodeMs = decodes ? timing.decodeMs(contextTokens, batch.decoders + batch.prefilled.length) : 0;
+    this.passEndsMs[0] = nowMs + prefillMs + decodeMs;
     this.passes = this.decoding ? this.stretch(Math.min(repeats, batch.stepsToNextFinish, this.passEndsMs.length)) : 1;
     return this.passEndsMs[this.passes - 1];
   }
@@ -127,7 +143,8 @@ export class Engine {
     for (; passes < limit; passes++) {
       availablePages -= batch.pagesForStep(passes);
       if (availablePages < 0) break;
-      passEndsMs[passes] = passEndsMs[passes - 1] + timing.decodeMs(batch.contextTokens + passes * batch.decoders);
+      const contextTokens = batch.contextTokens + passes * batch.decoders;
+      passEndsMs[passes] = passEndsMs[passes - 1] + timing.decodeMs(contextTokens, batch.decoders);
     }
     return passes;
   }

@@ -10,7 +10,18 @@ const curve = z
   .refine((points) => points.every(([x], index) => index === 0 || x > points[index - 1][0]), 'tokens must increase');
 
 /** Measured `[tokens, ms]` points: by new prompt tokens in a pass, and by the context of all decoding requests. */
-export const timingProfileSchema = z.strictObject({ version: z.literal(1).default(1), prefill: curve, decode: curve });
+export const timingProfileSchema = z.strictObject({
+  version: z.literal(1).default(1),
+  prefill: curve,
+  decode: curve,
+  /** Added to a prefill for each token already computed, and for each pair of such a token and a new one. */
+  cached_token_ms: z.number().min(0).optional(),
+  cached_pair_ms: z.number().min(0).optional(),
+  /** Added to a decode pass for each request after the first. */
+  decode_request_ms: z.number().min(0).optional(),
+  /** How far the measurements were from the profile, as shares. It does not affect a simulation. */
+  fit_error: z.record(z.string(), z.object({ mean: z.number(), max: z.number(), points: z.int() })).optional(),
+});
 export type TimingProfile = z.infer<typeof timingProfileSchema>;
 type TimingChoice = 'polynomial' | 'fixed' | TimingProfile;
 
@@ -39,14 +50,23 @@ export class Timing {
     return timing === 'fixed' ? this.settings.prefill_ms : interpolate(timing.prefill, tokens);
   }
 
-  decodeMs(contextTokens: number): number {
+  /** What a prefill takes longer for following earlier tokens. Only a profile knows. */
+  cachedMs(tokens: number, pairs: number): number {
+    const { timing } = this.settings;
+    return typeof timing === 'string'
+      ? 0
+      : tokens * (timing.cached_token_ms ?? 0) + pairs * (timing.cached_pair_ms ?? 0);
+  }
+
+  decodeMs(contextTokens: number, requests = 1): number {
     const { timing } = this.settings;
     if (timing === 'polynomial') {
       const usage = Math.min(1, contextTokens / this.poolTokens);
       return -25.74 * usage * usage + 54.01 * usage + 5.74;
     }
-    const ms = timing === 'fixed' ? this.settings.decode_ms : interpolate(timing.decode, contextTokens);
-    return Math.max(MIN_DECODE_MS, ms);
+    if (timing === 'fixed') return Math.max(MIN_DECODE_MS, this.settings.decode_ms);
+    const batchingMs = Math.max(0, requests - 1) * (timing.decode_request_ms ?? 0);
+    return Math.max(MIN_DECODE_MS, interpolate(timing.decode, contextTokens) + batchingMs);
   }
 }
 

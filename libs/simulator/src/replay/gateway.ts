@@ -1,5 +1,12 @@
-import { Router, type PlacedLoad, type Placement, type Pool, type SharedPlacement } from '@turnout/routing';
-import type { Engine } from '../engine/engine';
+import {
+  Router,
+  type PlacedLoad,
+  type Placement,
+  type Pool,
+  type Proposal,
+  type SharedPlacement,
+} from '@turnout/routing';
+import type { EngineModel } from '../engine/engine';
 import type { Sequence } from '../engine/sequence';
 import type { SimulationSettings } from '../settings';
 import { draw } from './random';
@@ -27,7 +34,7 @@ export class Gateway {
 
   constructor(
     private readonly workload: Workload,
-    private readonly engines: readonly Engine[],
+    private readonly engines: readonly EngineModel[],
     private readonly settings: SimulationSettings,
   ) {
     this.workerIds = engines.map((_, index) => String(index));
@@ -52,18 +59,21 @@ export class Gateway {
     }
   }
 
-  /** Returns the number of the chosen worker. */
-  route({ id, blocks, tokensPerBlock, inputTokens }: Sequence): number {
+  propose({ id, blocks, tokensPerBlock, inputTokens }: Sequence, avoided?: ReadonlySet<string>): Proposal | undefined {
     const { workload, settings } = this;
     const { router, pool } = this.replicas[Math.floor(draw(settings.seed, 'replica', id) * this.replicas.length)];
     // Bytes per token depend on the kind of text, so the error is the same throughout a play.
     const scale = 1 + settings.token_estimate_error * (2 * draw(settings.seed, 'estimate', workload.playOf(id)) - 1);
     const routingKey = this.sendsKeys ? workload.label(workload.request(id).sessionId, id) : undefined;
     const request = { blocks, tokensPerBlock: tokensPerBlock * scale, inputTokens: inputTokens * scale, routingKey };
-    const placement = router.route(request, pool);
-    if (!placement) throw new Error(`${settings.policy} chose no worker`);
-    this.placements.set(id, placement);
-    return Number(placement.workerId);
+    return router.propose(request, pool, avoided?.size ? (workerId) => !avoided.has(workerId) : undefined);
+  }
+
+  /** Returns the number of the chosen worker. */
+  confirm({ id }: Sequence, proposal: Proposal): number {
+    proposal.confirm();
+    this.placements.set(id, proposal);
+    return Number(proposal.workerId);
   }
 
   firstToken({ id }: Sequence): void {

@@ -1,4 +1,5 @@
-import { Engine } from '../engine/engine';
+import type { Proposal } from '@turnout/routing';
+import { createEngine, type EngineModel } from '../engine/engine';
 import { Sequence, type EngineListener } from '../engine/sequence';
 import { Sketch } from '../report/distribution';
 import { rowOf, type RequestRow } from '../report/rows';
@@ -10,6 +11,8 @@ import type { Workload } from './workload';
 
 const PROGRESS_STEPS = 100;
 
+export type ReplayProgress = (doneRequests: number, totalRequests: number) => void;
+
 /** The event loop. At any one instant passes complete first, then requests arrive, then new passes begin. */
 export class Replay implements EngineListener {
   readonly driver: Driver;
@@ -17,22 +20,23 @@ export class Replay implements EngineListener {
   /** By request number; a skipped request has none. */
   readonly rows: (RequestRow | undefined)[];
 
-  private readonly engines: Engine[];
-  private readonly gateway: Gateway;
+  private readonly engines: EngineModel[];
+  protected readonly gateway: Gateway;
   private readonly stretchEnds = new Agenda();
   /** An entry of `stretchEnds` that differs from this was overtaken by an interruption. */
   private readonly stretchEndMs: Float64Array;
   private readonly idleWorkers: number[] = [];
-  private readonly workerOf: Int32Array;
+  protected readonly workerOf: Int32Array;
   private readonly dispatchedAtMs: Float64Array;
-  private nowMs = 0;
+  protected nowMs = 0;
+  private reportedRequests = 0;
 
   constructor(
     readonly workload: Workload,
     readonly settings: SimulationSettings & { block_size: number },
     maxStretchSteps?: number,
   ) {
-    this.engines = Array.from({ length: settings.workers }, () => new Engine(settings, this, maxStretchSteps));
+    this.engines = Array.from({ length: settings.workers }, () => createEngine(settings, this, maxStretchSteps));
     this.gateway = new Gateway(workload, this.engines, settings);
     this.driver = new Driver(workload, settings);
     this.stretchEndMs = new Float64Array(settings.workers).fill(NaN);
@@ -41,23 +45,11 @@ export class Replay implements EngineListener {
     this.rows = new Array<RequestRow | undefined>(workload.requestCount).fill(undefined);
   }
 
-  run(onProgress?: (doneRequests: number, totalRequests: number) => void): void {
-    const { driver, stretchEnds } = this;
-    const total = this.workload.requestCount;
-    let reported = 0;
-    while ((this.nowMs = Math.min(stretchEnds.nextMs, driver.nextMs)) < Infinity) {
-      this.gateway.advance(this.nowMs);
-      for (;;) {
-        if (stretchEnds.nextMs === this.nowMs) this.completeStretch(stretchEnds.take());
-        else if (driver.nextMs === this.nowMs) this.dispatch();
-        else break;
-      }
-      this.beginStretches();
-      if (driver.closedRequests - reported < total / PROGRESS_STEPS) continue;
-      reported = driver.closedRequests;
-      onProgress?.(reported, total);
+  run(onProgress?: ReplayProgress): void {
+    while (this.advance(this.nextMs)) {
+      while (this.step());
+      this.endInstant(onProgress);
     }
-    if (reported < total) onProgress?.(driver.closedRequests, total);
   }
 
   firstToken(sequence: Sequence): void {
@@ -72,6 +64,33 @@ export class Replay implements EngineListener {
     this.tokenGaps.add(ms, count);
   }
 
+  protected get nextMs(): number {
+    return Math.min(this.stretchEnds.nextMs, this.driver.nextMs);
+  }
+
+  /** False when nothing is left to happen. */
+  protected advance(toMs: number): boolean {
+    if (toMs === Infinity) return false;
+    this.gateway.advance((this.nowMs = toMs));
+    return true;
+  }
+
+  /** Handles one event; false if none is due now. */
+  protected step(): boolean {
+    if (this.stretchEnds.nextMs === this.nowMs) this.completeStretch(this.stretchEnds.take());
+    else if (this.driver.nextMs === this.nowMs) this.dispatch();
+    else return false;
+    return true;
+  }
+
+  protected endInstant(onProgress?: ReplayProgress): void {
+    this.beginStretches();
+    const [closed, total] = [this.driver.closedRequests, this.workload.requestCount];
+    if (closed - this.reportedRequests < (closed < total ? total / PROGRESS_STEPS : 1)) return;
+    this.reportedRequests = closed;
+    onProgress?.(closed, total);
+  }
+
   private completeStretch(worker: number): void {
     if (this.stretchEndMs[worker] !== this.nowMs) return;
     this.stretchEndMs[worker] = NaN;
@@ -84,13 +103,22 @@ export class Replay implements EngineListener {
     const id = this.driver.dispatch(nowMs);
     if (id === undefined) return;
     const { inputTokens, outputTokens } = workload.request(id);
-    const sequence = new Sequence(id, workload.blocksOf(id), workload.graph.blockSize, inputTokens, outputTokens);
-    const worker = this.gateway.route(sequence);
-    const engine = this.engines[worker];
-    this.workerOf[id] = worker;
     this.dispatchedAtMs[id] = nowMs;
+    this.arrive(new Sequence(id, workload.blocksOf(id), workload.graph.blockSize, inputTokens, outputTokens));
+  }
+
+  protected arrive(sequence: Sequence): void {
+    const proposal = this.gateway.propose(sequence);
+    if (!proposal) throw new Error(`${this.settings.policy} chose no worker`);
+    this.submit(sequence, proposal);
+  }
+
+  protected submit(sequence: Sequence, proposal: Proposal): void {
+    const worker = this.gateway.confirm(sequence, proposal);
+    const engine = this.engines[worker];
+    this.workerOf[sequence.id] = worker;
     if (!engine.submit(sequence)) this.end(sequence, false);
-    else if (engine.busy) this.expect(worker, engine.interrupt(nowMs));
+    else if (engine.busy) this.expect(worker, engine.interrupt(this.nowMs));
     else this.idleWorkers.push(worker);
   }
 
@@ -106,7 +134,7 @@ export class Replay implements EngineListener {
     this.stretchEnds.add(endMs, worker);
   }
 
-  private end(sequence: Sequence, completed: boolean): void {
+  protected end(sequence: Sequence, completed: boolean): void {
     const { id } = sequence;
     this.gateway.finish(sequence, completed);
     this.rows[id] = rowOf(this.workload, sequence, this.workerOf[id], this.dispatchedAtMs[id], this.nowMs);

@@ -1,8 +1,9 @@
 import { hash } from 'node:crypto';
 import type { TraceFormat } from '@turnout/traces';
-import type { PlayOutcome } from '../replay/driver';
-import type { Replay } from '../replay/replay';
-import { summarize, type Summary } from './distribution';
+import type { Driver, PlayOutcome } from '../replay/driver';
+import type { Workload } from '../replay/workload';
+import type { SimulationSettings } from '../settings';
+import { type Sketch, summarize, type Summary } from './distribution';
 import { goodput, perSecond, type Goodput } from './goodput';
 import { rowsDigest, type RequestRow } from './rows';
 
@@ -60,6 +61,14 @@ export interface Report extends Totals, LatencyFields<Latency>, Partial<Goodput>
   result_digest: string;
 }
 
+/** A run that has ended, simulated or live. */
+interface Run {
+  readonly workload: Workload;
+  readonly settings: SimulationSettings;
+  readonly tokenGaps: Sketch;
+  readonly driver: Pick<Driver, 'outcomes' | 'trajectoriesMs'> & { lifecycle: { count: number; digest(): string } };
+}
+
 export function latencyFields<Name extends string>(name: Name, summary: Summary): LatencyFields<Name> {
   const fields = Object.entries(summary).map(([statistic, ms]) => [`${statistic}_${name}_ms`, ms]);
   return Object.fromEntries(fields) as LatencyFields<Name>;
@@ -70,7 +79,7 @@ export function resultDigest(report: object): string {
   return hash('sha256', JSON.stringify({ ...report, wall_time_ms: undefined, result_digest: undefined }));
 }
 
-export function buildReport(replay: Replay, rows: readonly RequestRow[], elapsedMs: () => number): Report {
+export function buildReport(replay: Run, rows: readonly RequestRow[], elapsedMs: () => number): Report {
   const { workload, settings, driver } = replay;
   const totals = totalsOf(rows);
   const trajectoriesMs = driver.trajectoriesMs();
@@ -123,7 +132,7 @@ function totalsOf(rows: readonly RequestRow[]): Totals {
   };
 }
 
-function agenticFields({ workload: { graph }, settings, driver }: Replay): AgenticFields {
+function agenticFields({ workload: { graph }, settings, driver }: Run): AgenticFields {
   return {
     agentic_qualification: 'functional_only',
     agentic_input_format: graph.format,

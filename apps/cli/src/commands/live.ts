@@ -1,0 +1,60 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+
+import type { CalibrateFlags } from '../live/run-calibrate';
+import type { CompareFlags } from '../live/run-compare';
+import { formatOption, wholeNumber } from './trace-flags';
+
+function decimal(text: string): number {
+  if (text.trim() !== '' && Number.isFinite(Number(text))) return Number(text);
+  throw new InvalidArgumentError('It must be a number.');
+}
+
+const endpointOptions = (): Option[] => [
+  new Option('--model <name>', 'the model to ask for (default: the only one that the endpoint lists)'),
+  new Option('--api <name>', 'the route to use (default: chat)').choices(['chat', 'completions']),
+  new Option('--no-ignore-eos', 'leave out ignore_eos, which providers refuse; answers may then end early'),
+  new Option('--request-timeout-secs <n>', 'when a request counts as failed (default: 600)').argParser(decimal),
+];
+
+/** The flags of `replay` that need `--target`. */
+export const targetOptions = (): Option[] => [
+  new Option('--target <url>', 'send the trace to this OpenAI-compatible endpoint; its key goes in TURNOUT_TARGET_KEY'),
+  ...endpointOptions(),
+  new Option('--length-scale <share>', 'shorten prompts and answers to this share (default: 1)').argParser(decimal),
+  new Option('--output-scale <share>', 'another share for answers').argParser(decimal),
+  new Option('--max-gap-secs <n>', 'the longest idle gap, after --speedup').argParser(decimal),
+  new Option('--chars-per-token <n>', 'as `turnout calibrate` prints it (default: 4)').argParser(decimal),
+  new Option('--nats <url>', 'send from replay workers that list the target in --replay-targets'),
+  new Option('--nats-creds <file>', 'NATS credentials file'),
+  new Option('--bus-prefix <name>', 'the installation on that NATS (default: turnout)'),
+  new Option('--shards <n>', 'replay slots to spread the plays over (default: 2)').argParser(wholeNumber(1, 256)),
+  new Option('--start-delay-secs <n>', 'time for them to get ready (default: 10)').argParser(wholeNumber(1, 3600)),
+];
+
+export function calibrateCommand(program: Command): void {
+  const command = program
+    .command('calibrate')
+    .description('measure an idle engine, and write a timing profile for --timing')
+    .argument('<url>', 'an engine, or a gateway with one worker; its key goes in TURNOUT_TARGET_KEY')
+    .option('--output <file>', 'where to write the profile', 'timing.json')
+    .option('--max-prompt-tokens <n>', 'the longest prompt to measure', wholeNumber(256, 2 ** 20), 4096)
+    .option('--concurrency <n>', 'requests that the engine decodes together; 1 if it cannot', wholeNumber(1, 256), 2)
+    .option('--repeats <n>', 'measurements per point', wholeNumber(1, 25), 3)
+    .addOption(formatOption());
+  for (const option of endpointOptions()) command.addOption(option);
+  command.action(async (url: string, flags: CalibrateFlags) => {
+    await (await import('../live/run-calibrate')).runCalibrate(url, flags);
+  });
+}
+
+export function compareCommand(program: Command): void {
+  program
+    .command('compare')
+    .description("show a simulation's error against a live run; fails unless it is within tolerance")
+    .argument('<simulated>', 'the JSON report of `replay`, or its --output-dir')
+    .argument('<live>', 'the same of `replay --target`')
+    .addOption(formatOption())
+    .action(async (simulated: string, live: string, flags: CompareFlags) => {
+      await (await import('../live/run-compare')).runCompare(simulated, live, flags);
+    });
+}
