@@ -14,7 +14,7 @@ interface Props {
   readonly title: string;
   readonly series: Overview['series'];
   /** `color` names a CSS variable, so that lines follow the colour scheme. */
-  readonly lines: readonly { label: string; field: keyof Rates; color: string }[];
+  readonly lines: readonly { label: string; field: keyof Rates; color: string; axis?: 'right' }[];
   readonly format: (value: number | null) => string;
   readonly empty: string;
 }
@@ -52,9 +52,10 @@ function draw(chart: LineChart, { series, lines, format }: Props): void {
     const pointRadius = data.map((_point, index) => (data[index - 1]?.y == null && data[index + 1]?.y == null ? 2 : 0));
     const look = { label: line.label, borderColor, backgroundColor: borderColor, borderWidth: 2, pointRadius };
     // The same object each time, so that a line hidden through the legend stays hidden.
-    Object.assign((chart.data.datasets[at] ??= { data }), { ...look, data });
+    Object.assign((chart.data.datasets[at] ??= { data }), { ...look, data, yAxisID: line.axis ?? 'y' });
   });
   const max = series[series.length - 1].at_ms;
+  const ticks = { color, maxTicksLimit: 5, callback: (value: number | string) => format(+value) };
   chart.options = {
     animation: false,
     maintainAspectRatio: false,
@@ -67,7 +68,8 @@ function draw(chart: LineChart, { series, lines, format }: Props): void {
         grid: { display: false },
         ticks: { color, maxTicksLimit: 4, maxRotation: 0, includeBounds: false, callback: (at) => clockTime(+at) },
       },
-      y: { min: 0, grid: { color: grid }, ticks: { color, maxTicksLimit: 5, callback: (value) => format(+value) } },
+      y: { min: 0, grid: { color: grid }, ticks },
+      right: { type: 'linear', display: 'auto', position: 'right', min: 0, grid: { display: false }, ticks },
     },
     plugins: {
       legend: { align: 'end', labels: { color, boxWidth: 10, boxHeight: 2 } },

@@ -15,8 +15,8 @@ function meter(gauge: Gauge | undefined, format = count): VNode | string {
 const USE_COLUMNS: Column<BudgetView>[] = [
   { title: 'Queued', kind: 'number', cell: ({ queued, queue_size }) => meter({ used: queued, limit: queue_size }) },
   { title: 'Concurrent', kind: 'number', cell: ({ slots }) => meter(slots) },
-  { title: 'Token bucket', kind: 'number', cell: ({ tokens }) => meter(tokens) },
-  { title: 'Request bucket', kind: 'number', cell: ({ requests }) => meter(requests) },
+  { title: 'Tokens drawn', kind: 'number', cell: ({ tokens }) => meter(tokens) },
+  { title: 'Requests drawn', kind: 'number', cell: ({ requests }) => meter(requests) },
   { title: 'Spent today', kind: 'number', cell: ({ spend }) => meter(spend, rate) },
 ];
 
@@ -47,7 +47,7 @@ export function LimitsView({ overview: { budgets, tenants, workers } }: ViewProp
   );
   return (
     <>
-      <Panel title="Budgets and queues" aside="buckets refill continuously">
+      <Panel title="Budgets and queues" aside="what is drawn refills at the limit's rate">
         <Table
           columns={[{ title: 'Per', cell: ({ scope }) => scope }, { title: 'For', cell: holder }, ...USE_COLUMNS]}
           rows={budgets ?? []}

@@ -24,7 +24,7 @@ const CHARTS = [
     empty: NO_TRAFFIC,
     lines: [
       { label: 'input', field: 'input_tokens_per_sec', color: '--accent' },
-      { label: 'output', field: 'output_tokens_per_sec', color: '--waiting' },
+      { label: 'output (right)', field: 'output_tokens_per_sec', color: '--waiting', axis: 'right' },
     ],
   },
   {
@@ -61,7 +61,7 @@ function Headlines({ last_minute: rates, workers, in_flight, budgets, policy }: 
     ['In flight', count(in_flight), `${count(queued)} queued`],
     ['Requests a second', rate(rates.requests_per_sec), 'last minute'],
     ['Output tokens a second', rate(rates.output_tokens_per_sec), 'last minute'],
-    ['Cache reuse', percent(rates.cache_reuse), 'of input tokens, last minute'],
+    ['Cache reuse', percent(rates.cache_reuse), 'of input, last minute'],
     ['First token, median', duration(rates.ttft_p50_ms), `p95 ${duration(rates.ttft_p95_ms)}`],
   ];
   return (

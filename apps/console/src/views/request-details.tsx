@@ -15,9 +15,9 @@ export function RequestDetails({ request, nameOf }: { request: RecentRequest; na
     ['Route', request.route],
     ['Tenant', request.tenant],
     ['Model', request.model],
-    ['Tokens', `${count(input_tokens)} in, ${count(cached_tokens)} cached, ${count(output_tokens)} out`],
+    ['Tokens', known(count, { in: input_tokens, cached: cached_tokens, out: output_tokens })],
     ['Cost', request.cost === null ? null : rate(request.cost)],
-    ['Time', `${duration(queued_ms)} queued, ${duration(ttft_ms)} to first token, ${duration(duration_ms)} in all`],
+    ['Time', known(duration, { queued: queued_ms, 'to first token': ttft_ms, 'in all': duration_ms })],
     ['Ingress', request.ingress],
     ['Policy', decision && `${decision.policy}, among ${count(decision.pool_size)} ready`],
   ];
@@ -28,6 +28,11 @@ export function RequestDetails({ request, nameOf }: { request: RecentRequest; na
       <Facts facts={facts} />
     </>
   );
+}
+
+function known(format: (value: number) => string, figures: Record<string, number | null>): string | undefined {
+  const parts = Object.entries(figures).flatMap(([name, value]) => (value === null ? [] : `${format(value)} ${name}`));
+  return parts.join(', ') || undefined;
 }
 
 function Contenders({ decision, nameOf }: { decision: DecisionView; nameOf: NameOf }): VNode {
