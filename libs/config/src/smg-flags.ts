@@ -10,7 +10,7 @@ const NEEDLESS: Readonly<Record<string, string>> = {
   '--log-json': 'logs are always JSON',
   '--worker-startup-timeout-secs <secs>': 'a starting worker is probed until it answers',
   '--worker-startup-check-interval <secs>': 'a starting worker is probed every second',
-  '--load-monitor-interval <secs>': "engines' load is read at the gateway's own pace",
+  '--load-monitor-interval <secs>': "an engine's load is read after each health probe",
   '--remove-unhealthy-workers': 'a failed worker is still probed, and comes back by itself',
 };
 
