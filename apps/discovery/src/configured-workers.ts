@@ -3,6 +3,7 @@ import { configuredWorkers } from '@turnout/config';
 import { CONFIG_SOURCE, workerIdOf } from '@turnout/protocol';
 import { ServiceContext } from '@turnout/service';
 import { Removals } from './api/removals';
+import { inParallel } from './in-parallel';
 import { Leadership } from './leadership';
 import { WorkerRegistry, type WorkerSpec } from './worker-registry';
 
@@ -46,14 +47,14 @@ export class ConfiguredWorkers {
     // During a rolling update replicas hold different lists. Only the leader's counts, so they do not fight.
     if (!this.leadership.leads()) return;
     const specs = this.specs();
-    for (const [id, spec] of specs) {
+    await inParallel(specs, async ([id, spec]) => {
       const isListed = (this.registry.workers.get(id)?.status ?? 'draining') !== 'draining';
       if (isListed || !(await this.removals.holds(id))) await this.registry.ensure(spec);
-    }
+    });
     await this.removals.keepOnly(specs);
-    for (const id of this.registry.workers.keys()) {
-      if (specs.has(id)) continue;
-      await this.registry.setStatus(id, ({ source, status }) => (source === CONFIG_SOURCE ? 'draining' : status));
-    }
+    const others = [...this.registry.workers.keys()].filter((id) => !specs.has(id));
+    await inParallel(others, (id) =>
+      this.registry.setStatus(id, ({ source, status }) => (source === CONFIG_SOURCE ? 'draining' : status)),
+    );
   }
 }

@@ -3,6 +3,7 @@ import { healthSettingsOf, messageOf } from '@turnout/protocol';
 import { FleetTables, ServiceContext } from '@turnout/service';
 import { ConfiguredWorkers } from './configured-workers';
 import { Drains } from './drains';
+import { inParallel } from './in-parallel';
 import { KubernetesWorkers } from './kubernetes/kubernetes-workers';
 import { nextStatus } from './lifecycle';
 import { SidecarWorkers } from './sidecar-workers';
@@ -71,13 +72,13 @@ export class Reconciler implements OnModuleInit, OnModuleDestroy {
     for (const source of [this.configured, this.sidecars, this.pods]) await source.reconcile();
     const config = this.context.config.current;
     const { snapshots, lora } = this.tables;
-    for (const { id, status } of [...this.registry.workers.values()]) {
+    await inParallel(this.registry.workers.values(), async ({ id, status }) => {
       const health = snapshots.rows.get(id)?.health;
-      if (!health || status === 'draining') continue;
+      if (!health || status === 'draining') return;
       await this.registry.setStatus(id, (record) =>
         nextStatus(record.status, health, healthSettingsOf(config, record)),
       );
-    }
+    });
     this.drains.review();
     for (const table of [snapshots, lora]) {
       for (const id of [...table.rows.keys()]) if (!this.registry.workers.has(id)) await table.delete(id);

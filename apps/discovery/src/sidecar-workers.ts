@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { sidecarWorkerSchema, workerIdOf } from '@turnout/protocol';
 import { ServiceContext } from '@turnout/service';
+import { inParallel } from './in-parallel';
 import { Leadership } from './leadership';
 import { WorkerRegistry, type WorkerSpec } from './worker-registry';
 
@@ -19,7 +20,7 @@ export class SidecarWorkers {
   async reconcile(): Promise<void> {
     if (!this.leadership.leads()) return;
     const { specs, heard } = this.announced();
-    for (const spec of specs.values()) await this.registry.ensure(spec);
+    await inParallel(specs.values(), (spec) => this.registry.ensure(spec));
     for (const { id, source, sidecar = '' } of [...this.registry.workers.values()]) {
       const isGone = source === SOURCE && !specs.has(id) && (heard.has(sidecar) || this.leadership.hasHeardEveryone);
       if (isGone) await this.registry.setStatus(id, () => 'draining');

@@ -4,6 +4,7 @@ import { type Config, kubernetesShape, type KubernetesSettings } from '@turnout/
 import { type Heartbeat, isLeaving, MAX_WORKERS, messageOf } from '@turnout/protocol';
 import { ServiceContext } from '@turnout/service';
 import type { Metrics } from '@turnout/telemetry';
+import { inParallel } from '../in-parallel';
 import { Leadership } from '../leadership';
 import { WorkerRegistry, type WorkerSpec } from '../worker-registry';
 import { connectPodApi } from './pod-api';
@@ -83,25 +84,25 @@ export class KubernetesWorkers implements OnModuleInit, OnModuleDestroy {
 
   /** A new pod at an old address is drained too, so that it starts afresh. */
   private async drainAllBut(offered: ReadonlyMap<string, WorkerSpec>): Promise<void> {
-    for (const record of [...this.registry.workers.values()]) {
+    await inParallel(this.registry.workers.values(), async (record) => {
       const { id, source, labels } = record;
-      if (source !== SOURCE || isLeaving(record)) continue;
-      if (offered.has(id) && offered.get(id)?.labels?.[POD_UID_LABEL] === labels?.[POD_UID_LABEL]) continue;
+      if (source !== SOURCE || isLeaving(record)) return;
+      if (offered.has(id) && offered.get(id)?.labels?.[POD_UID_LABEL] === labels?.[POD_UID_LABEL]) return;
       const drained = await this.registry.setStatus(id, (stored) =>
         stored.source === SOURCE ? 'draining' : stored.status,
       );
       if (drained) this.counters.deregistrations.inc();
-    }
+    });
   }
 
   private async register(offered: ReadonlyMap<string, WorkerSpec>): Promise<void> {
-    for (const [id, spec] of offered) {
+    await inParallel(offered, async ([id, spec]) => {
       const record = this.registry.workers.get(id);
-      if (record && record.source !== SOURCE) continue;
+      if (record && record.source !== SOURCE) return;
       if (!record && this.registry.workers.size >= MAX_WORKERS) {
         this.warnOnce(`the registry is full at ${MAX_WORKERS} workers`);
       } else if (await this.registry.ensure(spec)) this.counters.registrations.inc();
-    }
+    });
   }
 
   private async follow(config: Config): Promise<void> {
