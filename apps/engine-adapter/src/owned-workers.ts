@@ -5,11 +5,15 @@ import { EngineClients } from './engine-clients';
 import { EnginePoller } from './engine-poller';
 import { WorkerMonitor } from './worker-monitor';
 
+/** A thousand first probes at once would time out together, and stay in step ever after. */
+const PROBE_SPACING_MS = 5;
+
 /** Keeps a monitor running for each worker that this adapter owns. */
 @Injectable()
 export class OwnedWorkers implements OnModuleInit, OnModuleDestroy {
   private readonly monitors = new Map<string, WorkerMonitor>();
   private readonly subscriptions: (() => void)[] = [];
+  private nextProbeAtMs = 0;
 
   constructor(
     private readonly context: ServiceContext,
@@ -45,8 +49,10 @@ export class OwnedWorkers implements OnModuleInit, OnModuleDestroy {
     const owned = worker !== undefined && rankAdapters(worker, cluster.alive('engine-adapter'))[0] === cluster.name;
     if (owned === this.monitors.has(workerId)) return;
     this.monitors.get(workerId)?.stop();
-    if (owned)
-      this.monitors.set(workerId, new WorkerMonitor(workerId, this.context, this.tables, this.clients, this.poller));
-    else this.monitors.delete(workerId);
+    if (!owned) return void this.monitors.delete(workerId);
+    const delayMs = Math.max(0, this.nextProbeAtMs - performance.now());
+    this.nextProbeAtMs = performance.now() + delayMs + PROBE_SPACING_MS;
+    const { context, tables, clients, poller } = this;
+    this.monitors.set(workerId, new WorkerMonitor(workerId, context, tables, clients, poller, delayMs));
   }
 }

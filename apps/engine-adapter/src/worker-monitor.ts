@@ -23,10 +23,11 @@ export class WorkerMonitor {
     private readonly tables: FleetTables,
     private readonly clients: EngineClients,
     private readonly poller: EnginePoller,
+    firstProbeAfterMs: number,
   ) {
     // Carries on the streak of the previous owner.
     this.latest = tables.snapshots.rows.get(workerId);
-    this.probeAfter(0);
+    this.probeAfter(firstProbeAfterMs);
   }
 
   hurry(): void {
