@@ -2,12 +2,13 @@
 import { Router, routingSettings } from '@turnout/routing';
 import Table from 'cli-table3';
 import { Command } from 'commander';
-import { type Sandbox, sleep } from '../support';
+import { eventually, type Sandbox, sleep, startSplitGateway } from '../support';
 import * as harness from './harness';
 
 const SCENARIOS: harness.Scenario[] = ['small', 'growing'];
 const DECISIONS = 20_000;
 const IN_FLIGHT = 32;
+const START_TIMEOUT_MS = 180_000;
 
 const { workers, secs, rounds, idleSecs } = new Command('npm run bench:fleet --')
   .option('--workers <n...>', 'fleet sizes', ['10', '100', '1000'])
@@ -53,7 +54,9 @@ async function requestUs(target: harness.Target, scenario: harness.Scenario): Pr
 async function measureFleet(sandbox: Sandbox, workerCount: number) {
   const engineUrl = await harness.startBenchEngine(sandbox);
   const urls = Array.from({ length: workerCount }, (_, index) => `${engineUrl}/${index}`);
-  const target = await harness.startOnNats(sandbox, ['--worker-urls', ...urls], workerCount);
+  const { nats, ingress, discovery, adapter } = await startSplitGateway(sandbox, ['--worker-urls', ...urls]);
+  await eventually(() => ingress.ready(workerCount), START_TIMEOUT_MS);
+  const target = { url: ingress.url, pids: [nats, ingress, discovery, adapter].map(({ program }) => program.pid) };
   // Lets the first probes, and the writes that they cause, die down.
   await sleep(6_000);
   const beforeUs = harness.cpuUs(target.pids);
@@ -74,6 +77,7 @@ harness.runBenchmark(async (sandbox) => {
   for (const workerCount of workers.map(Number)) {
     const { idleShare, idleBytes, costsUs } = await measureFleet(sandbox, workerCount);
     await sandbox.close();
+    console.error(`${workerCount} workers: ${costsUs.map(Math.round).join(' and ')} µs a request`);
     smallest ??= costsUs;
     const costs = costsUs.map((us, index) => `${us.toFixed()} (×${(us / smallest[index]).toFixed(2)})`);
     const idle = [(100 * idleShare).toFixed(1), (idleBytes / 2 ** 20).toFixed()];
