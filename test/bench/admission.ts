@@ -12,7 +12,7 @@ const SERVICE_MS = 200;
 const SLOTS = 4;
 
 const { parts, secs, rounds } = new Command('npm run bench:admission --')
-  .option('--parts <name...>', 'which to run', ['cost', 'replicas'])
+  .option('--parts <name...>', 'which to run', ['cost', 'fairness', 'budget'])
   .option('--secs <n>', 'length of each CPU run, and of the warm-up', Number, 2)
   .option('--rounds <n>', 'CPU runs of each; the median counts', Number, 7)
   .parse()
@@ -70,7 +70,7 @@ async function countRoundTrips(redisUrl: string, target: harness.Target, request
   client.disconnect();
 }
 
-async function measureReplicas(sandbox: Sandbox) {
+async function onReplicas(sandbox: Sandbox, measure) {
   const engine = await startScriptedEngine(sandbox, { models: ['m', 'scarce'] });
   const { ingresses } = await startLimitedFleet(sandbox, ['greedy', 'flood', 'quiet'], {
     workers: [{ url: engine.url }],
@@ -82,8 +82,7 @@ async function measureReplicas(sandbox: Sandbox) {
   let sent = 0;
   const send = (tenant: string, fields: object) =>
     chatAs(ingresses[sent++ % 3], tenant, { max_tokens: REQUEST_TOKENS - PROMPT_TOKENS, ...fields });
-  await measureFairness(engine, send);
-  await measureBudget(engine, send);
+  await measure(engine, send);
 }
 
 async function measureFairness(engine, send, samples = 60) {
@@ -94,20 +93,22 @@ async function measureFairness(engine, send, samples = 60) {
     answerInFull(call);
   };
   const timed = (tenant: string) => send(tenant, { model: 'scarce', sentAtMs: performance.now() });
+  let quietIsDone = false;
   const flood = Array.from({ length: 15 * SLOTS }, async () => {
-    while (waitsMs.quiet.length < samples) await timed('flood');
+    while (!quietIsDone) await timed('flood');
   });
   await sleep(1000);
   // The gaps vary, so that arrivals do not fall into step with the flood's completions.
   for (let at = 0; at < samples; at++) await sleep((at * 37) % SERVICE_MS).then(() => timed('quiet'));
+  quietIsDone = true;
   await Promise.all(flood);
+  if (waitsMs.quiet.length < samples) throw new Error("some of the quiet tenant's requests were refused");
   const [quiet, flooding] = [waitsMs.quiet, waitsMs.flood].map((waits) => quantile(waits, 0.95).toFixed());
   console.log(`p95 wait at ${SERVICE_MS} ms a request: quiet tenant ${quiet} ms, flooding tenant ${flooding} ms`);
 }
 
 async function measureBudget(engine, send, durationMs = 20_000) {
   const allowed = (elapsedMs: number) => (TOKENS_PER_MINUTE * (1 + elapsedMs / 60_000)) / REQUEST_TOKENS;
-  engine.reset();
   engine.onPost = answerInFull;
   const startMs = performance.now();
   let offered = 0;
@@ -123,7 +124,8 @@ async function measureBudget(engine, send, durationMs = 20_000) {
 
 harness.runBenchmark(async (sandbox) => {
   for (const part of parts) {
-    await { cost: measureCost, replicas: measureReplicas }[part](sandbox);
+    if (part === 'cost') await measureCost(sandbox);
+    else await onReplicas(sandbox, { fairness: measureFairness, budget: measureBudget }[part]);
     await sandbox.close();
   }
 });
