@@ -1,14 +1,49 @@
-import { isInteger, parse, stringify } from 'lossless-json';
+import { stringify } from 'lossless-json';
 
 const MAY_HOLD_BIG_INTEGER = /[:,[]\s*-?\d{16}/;
 
-/** `JSON.parse`, except that an integer past 2^53 becomes a bigint. The slower parser runs only if there may be one. */
+/**
+ * `JSON.parse`, except that an integer past 2^53 becomes a bigint. The parser of lossless-json builds strings a
+ * character at a time, which takes seconds and over 30 bytes of heap for each byte of an image.
+ */
 export function parseJson(text: string): unknown {
-  if (!MAY_HOLD_BIG_INTEGER.test(text)) return JSON.parse(text);
-  return parse(text, null, {
-    parseNumber: (digits) => (isInteger(digits) && !Number.isSafeInteger(+digits) ? BigInt(digits) : +digits),
-    onDuplicateKey: ({ newValue }) => newValue,
-  });
+  const value: unknown = JSON.parse(text);
+  const quoted = MAY_HOLD_BIG_INTEGER.test(text) && quoteBigIntegers(text);
+  return quoted ? restoreBigIntegers(value, JSON.parse(quoted)) : value;
+}
+
+/** Takes valid JSON. Undefined if it has no such integer. */
+function quoteBigIntegers(text: string): string | undefined {
+  const tokens = /"|-?\d[\d.eE+-]*/g;
+  let [quoted, copiedTo] = ['', 0];
+  for (let match = tokens.exec(text); match; match = tokens.exec(text)) {
+    const [token] = match;
+    if (token === '"') {
+      tokens.lastIndex = endOfString(text, match.index);
+    } else if (/^-?\d{16,308}$/.test(token) && !Number.isSafeInteger(+token)) {
+      quoted += `${text.slice(copiedTo, match.index)}"${token}"`;
+      copiedTo = tokens.lastIndex;
+    }
+  }
+  return quoted ? quoted + text.slice(copiedTo) : undefined;
+}
+
+function endOfString(text: string, openingAt: number): number {
+  for (let at = text.indexOf('"', openingAt + 1); ; at = text.indexOf('"', at + 1)) {
+    let backslashes = 0;
+    while (text[at - 1 - backslashes] === '\\') backslashes++;
+    if (backslashes % 2 === 0) return at + 1;
+  }
+}
+
+/** The two values differ only where one has a rounded number and the other its digits. */
+function restoreBigIntegers(rounded: unknown, quoted: unknown): unknown {
+  if (typeof rounded === 'number' && typeof quoted === 'string') return BigInt(quoted);
+  if (typeof rounded !== 'object' || rounded === null) return rounded;
+  const [members, digits] = [rounded, quoted] as Record<string, unknown>[];
+  const keys = Array.isArray(rounded) ? rounded.keys() : Object.keys(rounded);
+  for (const key of keys) members[key] = restoreBigIntegers(members[key], digits[key]);
+  return rounded;
 }
 
 export function writeJson(value: unknown): string {
