@@ -77,3 +77,22 @@ test("a proxy's HTML page becomes a plain message", () => {
     message: 'The backend answered with status 502',
   });
 });
+
+const WINDOW = "This model's maximum context length is 800 tokens";
+const CAP_TOO_LARGE = 'input length and `max_tokens` exceed context limit: 300 + 600 > 800';
+
+test.each([
+  [`'max_tokens' is too large: 600. ${WINDOW} and your request has 300 input tokens (600 > 800 - 300).`, CAP_TOO_LARGE],
+  [`${WINDOW}. However, you requested 900 tokens (300 in the messages, 600 in the completion).`, CAP_TOO_LARGE],
+  [CAP_TOO_LARGE, CAP_TOO_LARGE],
+  [
+    `${WINDOW}. However, you requested 600 output tokens and your prompt contains at least 201 input tokens, for a total of at least 801 tokens.`,
+    '801 tokens > 800 maximum',
+  ],
+  ['Invalid request: Your request exceeded model token limit: 800 (requested: 900)', '900 tokens > 800 maximum'],
+  ['Prompt exceeds max length', 'Prompt exceeds max length'],
+])('%s reaches a Messages client as %s, however often it is read', (message, detail) => {
+  const once = CLIENT_CODECS.messages.writeFailure(readFailure({ error: { message } }, 400));
+  expect(once).toMatchObject({ error: { message: `prompt is too long: ${detail}` } });
+  expect(CLIENT_CODECS.messages.writeFailure(readFailure(once, 400))).toEqual(once);
+});

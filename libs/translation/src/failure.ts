@@ -14,6 +14,8 @@ export interface Failure {
 export interface Overflow {
   readonly promptTokens?: number;
   readonly limitTokens?: number;
+  /** Set when the prompt alone fits, but not with this output cap. */
+  readonly capTokens?: number;
 }
 
 const MAX_MESSAGE_CHARS = 4096;
@@ -36,12 +38,20 @@ const STATUS_BY_NAME: ReadonlyMap<unknown, number> = new Map([
 ]);
 
 const OVERFLOW_WORDS =
-  /context_length_exceeded|exceed_context_size|prompt is too long|maximum (context|prompt|model) length|exceeds? (the )?(model's |available )?context (window|size|limit|length)|context length|input token count.{0,40}exceeds the maximum|exceeds the maximum allowed length/i;
+  /context_length_exceeded|exceed_context_size|prompt is too long|maximum (context|prompt|model) length|exceeds? (the )?(model's |available )?context (window|size|limit|length)|context length|input token count.{0,40}exceeds the maximum|exceeds the maximum allowed (input )?length|exceeded model token limit|context window exceeds|prompt exceeds max length|range of input length|reduce the length of the messages/i;
 
 const PROMPT_TOKENS =
-  /(?:too long: |resulted in |you requested |request (?:has|contains) |prompt contains (?:at least )?|(?:input|request|token count|input length) \()(\d+)/i;
+  /(?:too long: |resulted in |(?:you requested|total of) (?:about |at least )?|requested: |request (?:has|contains) |prompt contains |(?:input|request|token count|input length) \()(\d+)\b(?! output)/i;
 const LIMIT_TOKENS =
-  /(?:tokens > |length (?:is|of) (?:only )?|(?:context length|context size|allowed|allowed length) \()(\d+)/i;
+  /(?:tokens > |token limit: |configured limit of |length (?:is|of) (?:only )?|(?:context length|context size|allowed|allowed length) \()(\d+)/i;
+/** Errors that give the prompt's exact size and the output cap apart. */
+const PROMPT_AND_CAP = [
+  /context limit: (?<prompt>\d+) \+ (?<cap>\d+) > (?<limit>\d+)/,
+  /\((?<cap>\d+) > (?<limit>\d+) - (?<prompt>\d+)\)/,
+  /\((?<prompt>\d+) in the messages, (?<cap>\d+) in the completion/,
+  /requested (?<cap>\d+) output tokens and your prompt contains (?<prompt>\d+) input/,
+  /: (?<prompt>\d+) tokens from the input messages and (?<cap>\d+) tokens/,
+];
 
 /** Reads the error of any backend: their shapes differ too little to need a reader each. */
 export function readFailure(body: unknown, httpStatus?: number): Failure {
@@ -81,7 +91,11 @@ function overflowOf(error: Record<string, unknown>, message: string): Overflow |
   if (![error.code, error.type, message].some((text) => OVERFLOW_WORDS.test(textIn(text) ?? ''))) return undefined;
   const count = (stated: unknown, pattern: RegExp): number | undefined =>
     Number(stated ?? pattern.exec(message)?.[1]) || undefined;
-  return { promptTokens: count(error.n_prompt_tokens, PROMPT_TOKENS), limitTokens: count(error.n_ctx, LIMIT_TOKENS) };
+  const apart = PROMPT_AND_CAP.map((pattern) => pattern.exec(message)?.groups).find(Boolean);
+  const promptTokens = count(error.n_prompt_tokens ?? apart?.prompt, PROMPT_TOKENS);
+  const limitTokens = count(error.n_ctx ?? apart?.limit, LIMIT_TOKENS);
+  const promptFits = promptTokens && limitTokens && promptTokens < limitTokens;
+  return { promptTokens, limitTokens, capTokens: promptFits && apart ? Number(apart.cap) : undefined };
 }
 
 /** Gemini puts its retry hint in the body, as a `RetryInfo` detail. */

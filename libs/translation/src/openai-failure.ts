@@ -17,7 +17,7 @@ export function openAiError(failure: Failure, promptField: string): OpenAiError 
   }
   // Some clients match the code and others OpenAI's wording.
   const message =
-    overflow.limitTokens && overflow.promptTokens
+    overflow.limitTokens && overflow.promptTokens && !overflow.capTokens
       ? `This model's maximum context length is ${overflow.limitTokens} tokens. However, your messages resulted in ${overflow.promptTokens} tokens.`
       : `Your input exceeds the context window of this model: ${failure.message}`;
   return { message, type, code: 'context_length_exceeded', param: promptField };

@@ -1,6 +1,6 @@
 import type { ReplyContext, StreamWriter } from '../codec';
 import type { AssistantPart } from '../conversation';
-import type { Failure } from '../failure';
+import type { Failure, Overflow } from '../failure';
 import { namedEvent } from '../json';
 import type { Reply, StopReason, Usage } from '../reply';
 import { seal } from '../signatures';
@@ -29,10 +29,15 @@ const ERROR_TYPES: Readonly<Record<number, string>> = {
 export function writeFailure({ status, message, overflow }: Failure): object {
   const type = ERROR_TYPES[status] ?? (status >= 500 ? 'api_error' : 'invalid_request_error');
   if (!overflow) return { type: 'error', error: { type, message } };
-  // Claude Code compacts on these words, and reads from the two counts how much it must shed.
-  const { promptTokens, limitTokens } = overflow;
-  const detail = promptTokens && limitTokens ? `${promptTokens} tokens > ${limitTokens} maximum` : message;
-  return { type: 'error', error: { type, message: `prompt is too long: ${detail}` } };
+  return { type: 'error', error: { type, message: `prompt is too long: ${overflowDetail(overflow, message)}` } };
+}
+
+/** Claude Code reads these words: it compacts by the two counts, or asks again with a cap that fits the three. */
+function overflowDetail({ promptTokens, limitTokens, capTokens }: Overflow, message: string): string {
+  if (!promptTokens || !limitTokens) return message.replace(/^prompt is too long: /, '');
+  return capTokens
+    ? `input length and \`max_tokens\` exceed context limit: ${promptTokens} + ${capTokens} > ${limitTokens}`
+    : `${promptTokens} tokens > ${limitTokens} maximum`;
 }
 
 export function writeReply(reply: Reply, context: ReplyContext): object {
