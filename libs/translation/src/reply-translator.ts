@@ -73,11 +73,14 @@ export class ReplyTranslator {
     this.take(() => [{ type: 'failure', failure }]);
     const { outcome, route } = this;
     if (route.clientStreams || !outcome) return this.drain();
-    return writeJson(
-      'reply' in outcome
-        ? route.client.writeReply(outcome.reply, this.context)
-        : route.client.writeFailure(outcome.failure),
-    );
+    if ('failure' in outcome) return writeJson(route.client.writeFailure(outcome.failure));
+    try {
+      return writeJson(route.client.writeReply(outcome.reply, this.context));
+    } catch {
+      // A model can write tool arguments that nest deeper than the stack.
+      this.assembler.outcome = { failure: broken('is nested too deeply') };
+      return this.fail(failure);
+    }
   }
 
   private take(read: () => ReplyEvent[]): void {

@@ -116,3 +116,17 @@ test.each([
 ])('Gemini ending %j', (chunk, outcome) => {
   expect(translateReply('gemini', 'chat', [dataEvent(chunk)]).outcome).toMatchObject(outcome);
 });
+
+test("a call that failed Anthropic's schema check is not handed to the agent", () => {
+  const content = [{ type: 'tool_use', id: 'a', name: 'f', input: {} }];
+  const body = JSON.stringify({ content, stop_reason: 'schema_enforcement_failed' });
+  const { text } = translateReply('messages', 'chat', [body], { backendStreams: false, clientStreams: false });
+  expect(JSON.parse(text)).toEqual({ error: expect.objectContaining({ message: expect.stringContaining('schema') }) });
+});
+
+test('arguments nested too deeply to write become an error', () => {
+  const deep = `{"a":${'['.repeat(50_000)}${']'.repeat(50_000)}}`;
+  const chunks = [call(0, { name: 'f', arguments: deep }, 'c1'), STOP];
+  const { text, outcome } = translateReply('chat', 'messages', chunks, { clientStreams: false });
+  expect([JSON.parse(text).type, outcome['failure'].status]).toEqual(['error', 502]);
+});

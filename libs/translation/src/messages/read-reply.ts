@@ -101,6 +101,9 @@ function openingEvents(block: z.output<typeof assistantBlock> | undefined): Repl
 }
 
 function endOf(ending: z.output<typeof stop> | undefined, counts: Counts | undefined): ReplyEvent {
+  // Anthropic says to discard such a reply, and above all not to run its tool calls.
+  if (ending?.stop_reason === 'schema_enforcement_failed')
+    return { type: 'failure', failure: readFailure("The model's output did not match the schema") };
   const reason = STOP_REASONS.get(ending?.stop_reason) ?? 'end';
   return { type: 'end', stop: reason, stopSequence: ending?.stop_sequence, usage: counts && usageOf(counts) };
 }
