@@ -33,6 +33,8 @@ export interface Target {
   readonly model: string;
   /** Absent for a self-hosted engine. Providers refuse the fields that engines add. */
   readonly provider?: string;
+  /** Tells apart the services that are compatible with OpenAI. */
+  readonly host?: string;
 }
 
 export interface BackendRequest {

@@ -3,6 +3,7 @@ export * from './codecs';
 export type { BackendDialect, ClientDialect, Conversation } from './conversation';
 export * from './failure';
 export { withoutForeignReasoning } from './foreign-reasoning';
+export { needsResponses, openAiOutputLimit } from './openai-models';
 export { fitOutputCap, type ModelLimits } from './output-cap';
 export { parseJson, parseObject, writeJson } from './json';
 export type { Reply, Usage } from './reply';

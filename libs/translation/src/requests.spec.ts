@@ -85,7 +85,7 @@ test('Anthropic gets four breakpoints, one of them where the previous request wr
 test.each([
   ['claude-sonnet-4-5', {}, { type: 'enabled', budget_tokens: 2048 }],
   ['claude-sonnet-4-20250514', {}, { type: 'enabled', budget_tokens: 2048 }],
-  ['claude-opus-4-7', {}, { type: 'adaptive' }],
+  ['claude-opus-4-7', {}, { type: 'adaptive', display: 'summarized' }],
   ['claude-sonnet-4-5', { max_tokens: 100 }, undefined],
   ['claude-sonnet-4-5', { tools: TOOLS, tool_choice: 'required' }, undefined],
   ['claude-sonnet-4-5', { messages: [...HI, ...exchange('a')] }, undefined],
@@ -137,4 +137,15 @@ test('a late system message stays where it is', () => {
     'assistant:B',
     'user:C',
   ]);
+});
+
+test.each([
+  ['api.mistral.ai', undefined],
+  ['api.groq.com', undefined],
+  ['api.deepseek.com', 'Hm'],
+])('earlier reasoning for %s is %s', (host, sent) => {
+  const thought = [{ type: 'thinking', thinking: 'Hm' }];
+  const messages = [...HI, { role: 'assistant', content: thought }, ...HI];
+  const body = translateRequest('messages', 'chat', { messages }, { provider: 'openai', host });
+  expect(body.messages[1].reasoning_content).toBe(sent);
 });

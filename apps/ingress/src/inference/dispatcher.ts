@@ -92,8 +92,7 @@ export class Dispatcher {
       if (job.body.stream) exchange.sink.keepAlive?.({ 'x-turnout-worker': worker.id });
       const pairing = this.prefills.pairingFor(exchange, job, worker, call.api);
       const result = await attempt.run(pairing ?? this.adapters, adapter);
-      const lacksRoute =
-        result.kind === 'refused' && !call.relay && this.dialects.learn(worker, call.api, result.reply);
+      const lacksRoute = result.kind === 'refused' && this.dialects.learn(worker, call, result.reply);
       const verdict = lacksRoute ? ROUTE_MISSING : (pairing?.verdict ?? judge(result));
       health = verdict.health;
       served = attempt.sentStatus !== undefined || result.kind === 'cancelled';

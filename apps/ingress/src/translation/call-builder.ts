@@ -6,6 +6,7 @@ import {
   BACKEND_CODECS,
   type BackendRequest,
   fitOutputCap,
+  openAiOutputLimit,
   parseJson,
   withoutForeignReasoning,
   writeJson,
@@ -62,10 +63,16 @@ export class CallBuilder {
     const maxOutputTokens = fitOutputCap(asked.maxOutputTokens, job.estimatedInputTokens, {
       // A provider's window leaves out the reply, or is not known.
       contextTokens: worker.provider ? undefined : worker.contextTokens(job.model),
-      maxOutputTokens: worker.maxOutputTokens(job.model),
+      maxOutputTokens:
+        worker.maxOutputTokens(job.model) ?? openAiOutputLimit({ provider: worker.provider, model: job.model }),
     });
     const conversation = { ...asked, maxOutputTokens, stream: asked.stream && request.api.generates };
-    const translation = { request, conversation, client, backend: this.dialects.mainDialect(worker) };
+    const translation = {
+      request,
+      conversation,
+      client,
+      backend: this.dialects.dialectFor(worker, job.model, conversation),
+    };
     const [{ path, body }, relay] = request.api.generates
       ? generation(translation, job, worker)
       : this.count(translation, job, worker);
@@ -93,6 +100,7 @@ function generation(translation: Translation, job: Job, worker: FleetWorker): [B
   const request = BACKEND_CODECS[translation.backend].writeRequest(translation.conversation, {
     model,
     provider: worker.provider,
+    host: worker.provider && new URL(worker.record.url).hostname,
   });
   for (const name in members) Object.assign(request.body, { [name]: parseJson(members[name]) });
   return [request, new ConvertingRelay((head) => new ReplyConverter(translation, head))];

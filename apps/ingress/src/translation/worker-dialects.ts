@@ -1,10 +1,11 @@
 import { Injectable } from '@nestjs/common';
-import type { Api } from '@turnout/dialects';
+import { type Api, APIS } from '@turnout/dialects';
 import { MAX_WORKERS, type Provider } from '@turnout/protocol';
-import { type BackendDialect, readFailureText } from '@turnout/translation';
+import { type BackendDialect, type Conversation, needsResponses, readFailureText } from '@turnout/translation';
 import { LRUCache } from 'lru-cache';
 import type { FleetWorker } from '../fleet/fleet-worker';
 import type { EngineReply } from '../inference/attempt';
+import type { UpstreamCall } from '../inference/upstream-call';
 import { CLIENT_DIALECTS } from './client-dialects';
 
 /** What a worker may speak; the first it surely does. */
@@ -20,7 +21,9 @@ const PROVIDER_DIALECTS: Readonly<Record<Provider, readonly BackendDialect[]>> =
 
 /** An engine that is upgraded in place is asked again this soon. */
 const MISSING_ROUTE_TTL_MS = 10 * 60_000;
-const ABOUT_SOMETHING_ELSE = /\bmodel\b|\bresponse (with|id)|previous.response|\bitem\b/i;
+/** A 404 for something that the request named. Taken for a missing route, it would change other callers' requests. */
+const ABOUT_SOMETHING_ELSE =
+  /\b(model|item|with id|response id|conversation|prompt|container|skill)\b|previous.response|vector.store|\bfile[-_]\w|\bfile not found:/i;
 
 /**
  * Which APIs each worker serves itself. That varies with an engine's version and flags, and no engine lists them, so
@@ -30,9 +33,11 @@ const ABOUT_SOMETHING_ELSE = /\bmodel\b|\bresponse (with|id)|previous.response|\
 export class WorkerDialects {
   private readonly missingRoutes = new LRUCache<string, true>({ max: 3 * MAX_WORKERS, ttl: MISSING_ROUTE_TTL_MS });
 
-  /** The dialect that other requests are translated to. */
-  mainDialect(worker: FleetWorker): BackendDialect {
-    return dialectsOf(worker)[0];
+  /** The dialect that a request is translated to. */
+  dialectFor(worker: FleetWorker, model: string, { tools, stop, continuesLastTurn }: Conversation): BackendDialect {
+    const isForResponses =
+      needsResponses({ provider: worker.provider, model }, tools.length > 0) && !stop && !continuesLastTurn;
+    return isForResponses && this.serves(worker, APIS.responses) ? 'responses' : dialectsOf(worker)[0];
   }
 
   serves(worker: FleetWorker, api: Api): boolean {
@@ -42,8 +47,10 @@ export class WorkerDialects {
     return isCertain(worker, api) || !this.missingRoutes.has(`${worker.id} ${api.name}`);
   }
 
-  /** Takes the refusal of an untranslated call. True if it shows that the route is missing. */
-  learn(worker: FleetWorker, api: Api, { status, body }: EngineReply): boolean {
+  /** Takes the refusal of a call. True if it shows that the route is missing. */
+  learn(worker: FleetWorker, call: UpstreamCall, { status, body }: EngineReply): boolean {
+    if (call.relay && call.head.path !== APIS.responses.path) return false;
+    const api = call.relay ? APIS.responses : call.api;
     if (!CLIENT_DIALECTS[api.name] || isCertain(worker, api)) return false;
     const isMissing =
       status === 404

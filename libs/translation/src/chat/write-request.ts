@@ -22,6 +22,8 @@ const CALL_IDS: CallIdRule = { accepts: /^.{1,40}$/, length: 24 };
 const ENGINE_CALL_IDS: CallIdRule = { accepts: /./, length: 24 };
 const MISTRAL_CALL_IDS: CallIdRule = { accepts: /^[a-zA-Z0-9]{9}$/, length: 9 };
 const MISTRAL_MODEL = /(mis|mix|minis|magis|devs|codes|pix)tral/i;
+/** They refuse a message with `reasoning_content`, which other compatible services need in a tool loop. */
+const HOSTS_WITHOUT_REASONING = /(^|\.)(mistral\.ai|groq\.com)$/;
 
 export function writeRequest(conversation: Conversation, target: Target): BackendRequest {
   const { system, stream, format } = conversation;
@@ -31,7 +33,9 @@ export function writeRequest(conversation: Conversation, target: Target): Backen
     model: target.model,
     messages: [
       ...(system.length > 0 ? [{ role: 'system', content: system.join('\n\n') }] : []),
-      ...turns.flatMap((turn) => (turn.role === 'user' ? userMessages(turn.parts) : [assistantMessage(turn.parts)])),
+      ...turns.flatMap((turn) =>
+        turn.role === 'user' ? userMessages(turn.parts) : [assistantMessage(turn.parts, target)],
+      ),
     ],
     ...toolFields(conversation),
     ...generationFields(conversation, target),
@@ -65,9 +69,10 @@ function contentPart(part: ContentPart): object {
   return { type: 'file', file: { filename: part.filename ?? 'document.pdf', file_data: urlOf(part) } };
 }
 
-function assistantMessage(parts: AssistantPart[]): object {
+function assistantMessage(parts: AssistantPart[], { host = '' }: Target): object {
+  const takesReasoning = !HOSTS_WITHOUT_REASONING.test(host);
   // Signed reasoning is another kind of backend's, and means nothing here.
-  const reasoning = partsOfType(parts, 'reasoning').filter((part) => !part.signature);
+  const reasoning = partsOfType(parts, 'reasoning').filter((part) => takesReasoning && !part.signature);
   return {
     role: 'assistant',
     content: textOf(parts, ''),

@@ -22,7 +22,9 @@ export function generationFields(conversation: Conversation, model: string): Gen
   const wanted = reasoning?.effort !== 'none' && canThink(conversation) ? reasoning : undefined;
   const cap = maxOutputTokens ?? DEFAULT_MAX_TOKENS;
   if (EFFORT_MODEL.test(model)) {
-    return { max_tokens: cap, ...(wanted && { thinking: { type: 'adaptive' }, effort: wanted.effort }) };
+    // Without `display`, some models return a signature and no text.
+    const thinking = { type: 'adaptive', display: 'summarized' };
+    return { max_tokens: cap, ...(wanted && { thinking, effort: wanted.effort }) };
   }
   // The budget counts against the cap, so half is kept for the answer.
   const budget = wanted ? Math.min(wanted.budgetTokens ?? EFFORT_BUDGET_TOKENS[wanted.effort], Math.floor(cap / 2)) : 0;

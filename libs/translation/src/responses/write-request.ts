@@ -15,9 +15,11 @@ import { cannotCarry, urlOf } from '../fields';
 import { isOpenAiReasoner } from '../openai-models';
 
 const CALL_IDS: CallIdRule = { accepts: /^.{1,64}$/, length: 24 };
+/** OpenAI refuses less, and Claude Code probes a model with a cap of 1. */
+const MIN_OPENAI_CAP_TOKENS = 16;
 
 export function writeRequest(conversation: Conversation, target: Target): BackendRequest {
-  const { stop, format, sampling, reasoning } = conversation;
+  const { maxOutputTokens: cap, stop, format, sampling, reasoning } = conversation;
   if (stop) throw cannotCarry(stop.field);
   if (conversation.continuesLastTurn) throw cannotCarry('messages', 'A final assistant message');
   const reasons = isOpenAiReasoner(target);
@@ -29,7 +31,7 @@ export function writeRequest(conversation: Conversation, target: Target): Backen
       turn.role === 'user' ? userItems(turn.parts) : turn.parts.flatMap(assistantItems),
     ),
     ...toolFields(conversation),
-    max_output_tokens: conversation.maxOutputTokens,
+    max_output_tokens: cap && target.provider === 'openai' ? Math.max(cap, MIN_OPENAI_CAP_TOKENS) : cap,
     ...(reasons
       ? { include: ['reasoning.encrypted_content'] }
       : { temperature: sampling.temperature, top_p: sampling.topP }),
