@@ -5,10 +5,14 @@ import { z } from 'zod';
 
 const TEXT_FIELDS = ['content', 'reasoning_content', 'reasoning', 'refusal'] as const;
 
+/** With these an engine says that it gave up, under a status of 200. */
+const FAILED_REASONS = ['abort', 'error'];
+
 const callSchema = z.looseObject({
   index: z.number().nullish(),
   id: z.string().nullish(),
   function: z.looseObject({ name: z.string().nullish(), arguments: z.unknown().optional() }).nullish(),
+  custom: z.looseObject({ name: z.string().nullish(), input: z.string().nullish() }).nullish(),
 });
 const messageSchema = z.looseObject({ tool_calls: z.array(callSchema).nullish() });
 const choiceSchema = z.object({ finish_reason: z.string().nullish(), logprobs: z.unknown().optional() });
@@ -21,6 +25,13 @@ const chunkSchema = z.object({
   usage: z.unknown().optional(),
   error: z.unknown().optional(),
 });
+
+type CallDelta = z.infer<typeof callSchema>;
+
+interface GrowingCall extends ToolCall {
+  function?: { name: string; arguments: string };
+  custom?: { name: string; input: string };
+}
 
 export type TextDelta = Partial<Record<(typeof TEXT_FIELDS)[number], string>>;
 
@@ -42,12 +53,17 @@ function parse<T>(schema: z.ZodType<T>, text: string): T {
   }
 }
 
+function checkedFinish(reason: string): string {
+  if (!FAILED_REASONS.includes(reason)) return reason;
+  throw new GatewayError('upstream_failed', `A model gave up on its reply, with the finish reason "${reason}"`);
+}
+
 export function readWholeReply(body: Buffer): ModelReply {
   const { choices, usage } = parse(wholeSchema, body.toString());
   const [{ message, finish_reason, logprobs }] = choices;
   return {
     message: { ...message, role: 'assistant' } as ChatMessage,
-    finishReason: finish_reason ?? 'stop',
+    finishReason: checkedFinish(finish_reason ?? 'stop'),
     usage,
     logprobs,
   };
@@ -58,7 +74,10 @@ export class StreamedReply {
   /** The data of an error event, which ends the reply. */
   errorData: string | undefined;
   private readonly text: TextDelta = {};
-  private readonly calls = new Map<number | string, ToolCall & { function: { name: string; arguments: string } }>();
+  private readonly calls: GrowingCall[] = [];
+  private readonly callsByIndex = new Map<number | string, GrowingCall>();
+  /** Holds the signatures without which Claude and Gemini refuse their own tool calls when they get them back. */
+  private readonly reasoningDetails: unknown[] = [];
   private readonly tokenLogprobs: unknown[] = [];
   private finishReason: string | undefined;
   private usage: unknown;
@@ -75,9 +94,10 @@ export class StreamedReply {
     this.parser.feed('\n\n');
     if (!this.finishReason) throw new GatewayError('upstream_failed', "A model's stream ended without a finish reason");
     const message: ChatMessage = { role: 'assistant', content: null, ...this.text };
-    if (this.calls.size > 0) message.tool_calls = [...this.calls.values()];
+    if (this.calls.length > 0) message.tool_calls = this.calls;
+    if (this.reasoningDetails.length > 0) message.reasoning_details = this.reasoningDetails;
     const logprobs = this.tokenLogprobs.length > 0 ? { content: this.tokenLogprobs } : undefined;
-    return { message, finishReason: this.finishReason, usage: this.usage, logprobs };
+    return { message, finishReason: checkedFinish(this.finishReason), usage: this.usage, logprobs };
   }
 
   private read(data: string): void {
@@ -88,6 +108,7 @@ export class StreamedReply {
     const { delta, finish_reason, logprobs } = choices?.[0] ?? {};
     this.finishReason = finish_reason || this.finishReason;
     for (const call of delta?.tool_calls ?? []) this.addCall(call);
+    if (Array.isArray(delta?.reasoning_details)) this.reasoningDetails.push(...(delta.reasoning_details as unknown[]));
     const text = delta && textDeltaOf(delta);
     if (!text) return;
     for (const field of TEXT_FIELDS) if (text[field]) this.text[field] = (this.text[field] ?? '') + text[field];
@@ -95,14 +116,30 @@ export class StreamedReply {
     this.onText(text, logprobs);
   }
 
-  private addCall({ index, id, function: part, ...rest }: z.infer<typeof callSchema>): void {
+  private addCall({ index, id, function: part, custom, ...rest }: CallDelta): void {
     // Gemini sends each call whole, without an index.
-    const key = index ?? (id || `call ${this.calls.size}`);
-    const call = this.calls.get(key) ?? { id: '', function: { name: '', arguments: '' } };
-    this.calls.set(key, call);
+    const call = this.callAt(index ?? (id || `call ${this.calls.length}`), part?.name || custom?.name ? id : undefined);
     for (const [field, value] of Object.entries(rest)) call[field] ??= value ?? undefined;
     call.id ||= id ?? '';
-    call.function.name ||= part?.name ?? '';
-    if (typeof part?.arguments === 'string') call.function.arguments += part.arguments;
+    if (custom) {
+      call.custom ??= { name: '', input: '' };
+      call.custom.name ||= custom.name ?? '';
+      call.custom.input += custom.input ?? '';
+    } else if (part) {
+      const args = part.arguments ?? '';
+      call.function ??= { name: '', arguments: '' };
+      call.function.name ||= part.name ?? '';
+      call.function.arguments += typeof args === 'string' ? args : JSON.stringify(args);
+    }
+  }
+
+  /** Some servers give every call the same index, and open each with a name and an id of its own. */
+  private callAt(index: number | string, openingId: string | null | undefined): GrowingCall {
+    const known = this.callsByIndex.get(index);
+    if (known && !(openingId && known.id && openingId !== known.id)) return known;
+    const call = { id: '' };
+    this.callsByIndex.set(index, call);
+    this.calls.push(call);
+    return call;
   }
 }
