@@ -2,6 +2,8 @@ import type { ChatMessage, ChatRequest } from './chat';
 import type { Rules } from './definition';
 
 const DELIVERY_FIELDS = ['stream', 'stream_options'];
+/** A call ends with its instruction or a tool result, which these would have the engine continue. */
+const PREFILL_FIELDS = ['continue_final_message', 'add_generation_prompt'];
 const TOOL_FIELDS = ['tools', 'tool_choice', 'parallel_tool_calls'];
 /** These shape the answer, and would bend or cut the work before it. */
 const ANSWER_FIELDS = ['response_format', 'stop', 'logprobs', 'top_logprobs', 'prediction'];
@@ -9,9 +11,9 @@ const ANSWER_FIELDS = ['response_format', 'stop', 'logprobs', 'top_logprobs', 'p
 export type Purpose = 'plan' | 'work' | 'answer';
 
 const DROPPED_FIELDS: Record<Purpose, readonly string[]> = {
-  plan: [...DELIVERY_FIELDS, ...ANSWER_FIELDS, ...TOOL_FIELDS],
-  work: [...DELIVERY_FIELDS, ...ANSWER_FIELDS],
-  answer: DELIVERY_FIELDS,
+  plan: [...DELIVERY_FIELDS, ...PREFILL_FIELDS, ...ANSWER_FIELDS, ...TOOL_FIELDS],
+  work: [...DELIVERY_FIELDS, ...PREFILL_FIELDS, ...ANSWER_FIELDS],
+  answer: [...DELIVERY_FIELDS, ...PREFILL_FIELDS],
 };
 
 export interface CallSettings extends Pick<Rules, 'temperature' | 'max_completion_tokens'> {

@@ -4,6 +4,8 @@ import type { RandomBytes } from './ids';
 export interface ModelCall {
   /** `planner`, `final`, or `<step>:<index>:<model>`. */
   readonly agent: string;
+  /** The same, but with the step's number in place of a name that a planner wrote, which can echo the prompt. */
+  readonly spanName: string;
   readonly model: string;
   readonly body: ChatRequest;
   readonly signal: AbortSignal;

@@ -44,6 +44,12 @@ describe('a static run', () => {
     expect(flow.body('final')).toEqual({ ...common, ...answerFields });
   });
 
+  it('does not have an engine continue its instruction when the client prefills', async () => {
+    const flow = new Harness(panel);
+    await flow.send({ continue_final_message: true, add_generation_prompt: false });
+    expect(flow.calls.map(({ body }) => Object.keys(body))).toEqual(Array(4).fill(['model', 'messages']));
+  });
+
   it('cancels stragglers once a step has enough answers', async () => {
     const flow = new Harness({ ...panel, min_successful_responses: 2 }, (call) =>
       call.model === 'a' ? hangs(call) : says('ok'),
@@ -166,6 +172,12 @@ describe('a planner', () => {
     const lenient = new Harness({ ...dynamic, on_error: 'skip' }, script);
     await lenient.send();
     expect(lenient.agents).toEqual(['planner', 'worker:0:a', 'worker:1:b', 'final']);
+  });
+
+  it('has none of its words in the names of spans', async () => {
+    const flow = new Harness(dynamic, planning(says(plan)));
+    await flow.send();
+    expect(flow.calls.map(({ spanName }) => spanName)).toEqual(['planner', 'step-1:0:a', 'step-2:0:b', 'final']);
   });
 
   it('ends the run when it fails, even under skip', async () => {

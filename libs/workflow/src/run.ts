@@ -24,6 +24,7 @@ export interface Outcome extends ModelReply {
 
 interface Agent {
   readonly id: string;
+  readonly spanName?: string;
   readonly model: string;
   readonly purpose: Purpose;
   readonly instruction: string;
@@ -126,13 +127,20 @@ export class Run {
   }
 
   private unfinishedAgents(step: Step): Agent[] {
-    const { outputs, failures } = this.state;
+    const { outputs, failures, rules, step_index } = this.state;
+    const traced = rules.mode === 'dynamic' ? { ...step, id: `step-${step_index + 1}` } : step;
     const mayRead = ({ step: from, agent }: AgentOutput): boolean =>
       from !== step.id && (step.access_list?.some((entry) => entry === from || entry === agent) ?? true);
     const instruction = stepInstruction(step, outputs.filter(mayRead));
     const finished = new Set([...outputs, ...failures].map(({ agent }) => agent));
     return step.models
-      .map((model, index): Agent => ({ id: agentId(step, index), model, purpose: 'work', instruction }))
+      .map((model, index): Agent => ({
+        id: agentId(step, index),
+        spanName: agentId(traced, index),
+        model,
+        purpose: 'work',
+        instruction,
+      }))
       .filter(({ id }) => !finished.has(id));
   }
 
@@ -187,7 +195,8 @@ export class Run {
     }
   }
 
-  private async call({ id, model, purpose, instruction, maxTokens }: Agent, { signal }: Round): Promise<ModelReply> {
+  private async call(agent: Agent, { signal }: Round): Promise<ModelReply> {
+    const { id, spanName = id, model, purpose, instruction, maxTokens } = agent;
     const { rules, turns, tool_rounds } = this.state;
     const ownTurns = turns.filter((turn) => turn.agent === id);
     const body = callBody(this.request, {
@@ -199,7 +208,14 @@ export class Run {
       toolRoundsLeft: tool_rounds < rules.max_tool_rounds,
     });
     try {
-      const reply = await this.ports.callModel({ agent: id, model, body, signal, isFinal: purpose === 'answer' });
+      const reply = await this.ports.callModel({
+        agent: id,
+        spanName,
+        model,
+        body,
+        signal,
+        isFinal: purpose === 'answer',
+      });
       addUsage(this.usage, reply.usage);
       return reply;
     } catch (error) {

@@ -29,14 +29,14 @@ export class GatewayPorts implements RunPorts {
     readonly randomBytes: RandomBytes,
   ) {}
 
-  async callModel({ agent, model, body, signal, isFinal }: ModelCall): Promise<ModelReply> {
+  async callModel({ spanName, model, body, signal, isFinal }: ModelCall): Promise<ModelReply> {
     const { writer, outer } = this;
     const attributes = {
       'gen_ai.operation.name': 'invoke_agent',
-      'gen_ai.agent.name': agent,
+      'gen_ai.agent.name': spanName,
       'gen_ai.request.model': model,
     };
-    const span = this.tracing.startSpan(`invoke_agent ${agent}`, this.runSpan, { attributes });
+    const span = this.tracing.startSpan(`invoke_agent ${spanName}`, this.runSpan, { attributes });
     const streams = isFinal && writer.streams;
     const request: InferenceRequest = {
       ...outer,
