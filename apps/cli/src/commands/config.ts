@@ -11,6 +11,14 @@ export function configCommand(program: Command): void {
         import('@turnout/config'),
         import('yaml'),
       ]);
-      process.stdout.write(stringify(withoutSecrets(loadConfig({ file }))));
+      const config = loadConfig({ file });
+      process.stdout.write(stringify(withoutSecrets(config)));
+      // Not an error: a URL with a password is best kept out of the file.
+      if (config.workflow_state.backend === 'redis' && !config.redis && !process.env.TURNOUT_REDIS) {
+        console.error(
+          `turnout: warning: ${file} sets workflow_state.backend to redis but has no "redis" key; ` +
+            'workflow-state will not start without --redis or TURNOUT_REDIS',
+        );
+      }
     });
 }
