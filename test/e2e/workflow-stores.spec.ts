@@ -82,8 +82,40 @@ describe('workflow-state on NATS', () => {
   });
 });
 
+describe('turnout config check', () => {
+  const sandbox = useSandbox();
+
+  it('warns of a Redis store without a Redis', async () => {
+    const file = configFile(sandbox, { workflow_state: { backend: 'redis' } });
+    const check = (TURNOUT_REDIS: string) => runTurnout(['config', 'check', file], { env: { TURNOUT_REDIS } });
+    expect(await check('')).toMatchObject({ status: 0, stderr: expect.stringContaining('--redis or TURNOUT_REDIS') });
+    expect(await check('redis://127.0.0.1:1')).toMatchObject({ status: 0, stderr: '' });
+  });
+});
+
 describe('turnout serve', () => {
   const sandbox = useSandbox();
+
+  it('resumes a pause whose name an alias has taken, and lets a client turn to another model', async () => {
+    const engine = await startScriptedEngine(sandbox, { models: ['caller', 'writer'] });
+    engine.onPost = answerAsAgent;
+    const workflow_state = { backend: 'memory' };
+    const config = configFile(sandbox, { workflow_state, workflows, model_aliases: { smart: 'review' } });
+    const serve = await (
+      await startService(sandbox, 'serve', ['--config', config, '--worker-urls', engine.url])
+    ).ready();
+    const pauses = [await pauseOn(serve), await pauseOn(serve, { model: 'smart' })];
+    writeFileSync(config, stringify({ workflow_state, model_aliases: { '*': 'writer' } }));
+    await serve.program.waitForOutput(/config reloaded/);
+
+    const runOf = async (request) => (await okJson(serve.chat(request))).flow?.run_id;
+    for (const pause of pauses) {
+      const resume = resumeOf(pause);
+      expect(await runOf({ ...resume, model: 'other' })).toBeUndefined();
+      expect(await runOf({ ...resume, model: 'other', n: 2 })).toBeUndefined();
+      expect([await runOf(resume), await runOf(resume)]).toEqual([pause.flow.run_id, pause.flow.run_id]);
+    }
+  });
 
   it('makes no store until a workflow is configured, and keeps a pause through reloads and a restart', async () => {
     const engine = await startScriptedEngine(sandbox, { models: ['caller', 'writer'] });

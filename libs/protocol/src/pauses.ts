@@ -7,6 +7,8 @@ export const pauseIdSchema = z.string().regex(/^[a-z0-9]{1,64}$/);
 export const pauseLabelSchema = z.object({
   run_id: z.string(),
   workflow: z.string(),
+  /** Of the name that the client used, if that was an alias. */
+  alias_digest: z.string().optional(),
   tenant: z.string().nullable(),
   step_index: z.number(),
   tool_round: z.number(),

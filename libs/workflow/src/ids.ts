@@ -7,6 +7,7 @@ const RUN_CHARS = 12;
 const PAUSE_CHARS = 22;
 const SECRET_CHARS = 16;
 const CALL_ID = /^wf[a-z2-7]{38}$/;
+const QUOTE = 0x22;
 const ALPHABET = 'abcdefghijklmnopqrstuvwxyz234567';
 
 export type RandomBytes = (count: number) => Uint8Array;
@@ -33,6 +34,15 @@ export function newCallId(pauseId: string, random: RandomBytes): string {
 export function pauseIdOf(callId: unknown): string | undefined {
   if (typeof callId !== 'string' || !CALL_ID.test(callId)) return undefined;
   return callId.slice(PREFIX.length, PREFIX.length + PAUSE_CHARS);
+}
+
+/** A quick look at a JSON body, which spares most requests a parse. */
+export function mayHoldCallId(json: Buffer): boolean {
+  for (let at = json.indexOf(PREFIX); at >= 0; at = json.indexOf(PREFIX, at + PREFIX.length)) {
+    const end = at + PREFIX.length + PAUSE_CHARS + SECRET_CHARS;
+    if (json[at - 1] === QUOTE && json[end] === QUOTE) return true;
+  }
+  return false;
 }
 
 export function isCallOfRun(callId: unknown, runId: string): boolean {

@@ -46,7 +46,8 @@ export class Gateway {
   }
 
   private async serve(exchange: Exchange, body: RequestBody): Promise<Ending> {
-    const run = exchange.request.parentId === undefined && this.workflows.match(body);
+    let run = exchange.request.parentId === undefined ? this.workflows.match(body) : undefined;
+    if (run?.leadsToModel) run = await this.workflows.confirm(exchange, run);
     if (run) return this.workflows.serve(exchange, run, (call, sink) => this.handle(call, sink));
     if (!this.context.bus.connected) throw new GatewayError('bus_unavailable', 'NATS is unreachable');
     const ending = await this.fallbacks.run(exchange, body.model, (link) => this.serveModel(exchange, body, link));

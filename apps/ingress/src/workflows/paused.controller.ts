@@ -22,6 +22,7 @@ function describe({
   return {
     id,
     ...label,
+    alias_digest: undefined,
     status: claimed ? 'resuming' : 'paused',
     bytes,
     created_at: new Date(created_at_ms).toISOString(),

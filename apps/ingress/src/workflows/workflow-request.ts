@@ -14,6 +14,7 @@ import {
   type WorkflowDefinition,
 } from '@turnout/workflow';
 import type { Exchange } from '../inference/exchange';
+import { aliasDigest } from './asked-name';
 import { type Completion, type CompletionHead, completionOf, decodeStoredReply, encodeStoredReply } from './completion';
 import { claimPause } from './held-pause';
 import { type PauseClient, throughOutage } from './pause-client';
@@ -106,10 +107,11 @@ export class WorkflowRequest {
 
   private pauseAfter({ pauseId, message }: Outcome, state: RunState): NewPause | undefined {
     if (!pauseId) return undefined;
-    const { exchange, trace, ports } = this.parts;
+    const { exchange, head, trace, ports } = this.parts;
     const label = {
       run_id: state.run_id,
       workflow: state.workflow,
+      alias_digest: aliasDigest(state.workflow, head.model),
       tenant: exchange.request.tenant,
       step_index: state.step_index,
       tool_round: state.tool_rounds,

@@ -1,9 +1,9 @@
 import { Injectable } from '@nestjs/common';
 import { APIS, type RequestBody, ROOT } from '@turnout/dialects';
-import { GatewayError } from '@turnout/protocol';
+import { GatewayError, PAUSE_RPCS } from '@turnout/protocol';
 import { ServiceContext } from '@turnout/service';
 import { markFailed } from '@turnout/telemetry';
-import { resumedPauseId, type WorkflowDefinition } from '@turnout/workflow';
+import { mayHoldCallId, resumedPauseId, type WorkflowDefinition } from '@turnout/workflow';
 import { Limits } from '../admission/limits';
 import { Tenants } from '../admission/tenants';
 import { Fleet } from '../fleet/fleet';
@@ -11,6 +11,7 @@ import { ModelCatalog } from '../fleet/model-catalog';
 import type { Ending, Exchange } from '../inference/exchange';
 import type { ReplySink } from '../inference/reply-sink';
 import { ChatBridge } from '../translation/chat-bridge';
+import { wasAskedAs } from './asked-name';
 import { ChatBody } from './chat-body';
 import type { Completion } from './completion';
 import { ModelRefusal } from './model-sink';
@@ -31,7 +32,11 @@ export type WorkflowJob = {
   /** Set when the client speaks another dialect. */
   readonly bridge?: ChatBridge;
   readonly bytes: number;
+  /** The name is an alias of an ordinary model, so this is a resume only if `confirm` says so. */
+  readonly leadsToModel?: boolean;
 } & ({ readonly pauseId: string } | { readonly pauseId?: undefined; readonly definition: WorkflowDefinition });
+
+type Names = Pick<WorkflowJob, 'workflow' | 'model'>;
 
 /** The one entry to workflows: a chat request goes in, and a chat reply comes out. */
 @Injectable()
@@ -48,24 +53,32 @@ export class Workflows {
     private readonly reporter: RunReporter,
   ) {}
 
-  /** Undefined for a request to an ordinary model, which costs it no more than a look at the name. */
+  /** Undefined for a request to an ordinary model, which under its own name costs it no more than a look at that. */
   match(body: RequestBody): WorkflowJob | undefined {
-    const { api, json, model } = body;
+    const { model } = body;
     if (model === undefined) return undefined;
     const workflow = this.catalog.resolve(model);
     const definition = this.catalog.workflow(workflow);
-    if (!definition && this.fleet.groups.has(workflow)) return undefined;
-    if (api.name === 'messages' || api.name === 'responses') return this.matchBridged(api.name, body, !!definition);
-    if (api !== APIS.chat) {
-      if (!definition) return undefined;
-      const message = `${JSON.stringify(model)} is a workflow, which ${api.path} cannot serve; use ${APIS.chat.path}`;
-      throw new GatewayError('invalid_request', message, { param: 'model' });
+    if (definition || !this.fleet.groups.has(workflow)) return this.jobOf(body, { workflow, model }, definition);
+    if (workflow === model || !mayHoldCallId(body.json.bytes)) return undefined;
+    try {
+      const job = this.jobOf(body, { workflow, model }, undefined);
+      return job && { ...job, leadsToModel: true };
+    } catch (error) {
+      // What a workflow refuses, the model may take.
+      if (error instanceof GatewayError) return undefined;
+      throw error;
     }
-    const parsed = json.value(ROOT) as { messages?: unknown };
-    const pauseId = resumedPauseId(parsed.messages);
-    const bytes = json.bytes.length;
-    if (pauseId) return { workflow, model, bytes, pauseId, body: new ChatBody(json, parsed) };
-    return definition && { workflow, model, bytes, definition, body: new ChatBody(json, parsed) };
+  }
+
+  /**
+   * Tells a resume, whose name an alias has taken since its pause, from a client that has turned to another model
+   * and from one whose pause is kept by a gateway behind this one.
+   */
+  async confirm({ request: { tenant } }: Exchange, job: WorkflowJob): Promise<WorkflowJob | undefined> {
+    if (job.pauseId === undefined) return undefined;
+    const { label } = await this.client.call(PAUSE_RPCS.peek, { id: job.pauseId, tenant });
+    return label && wasAskedAs(label, job.model) ? { ...job, workflow: label.workflow } : undefined;
   }
 
   /** Writes the reply, or throws the `GatewayError` that the client should get. Inner calls go to `handle`. */
@@ -102,20 +115,37 @@ export class Workflows {
     }
   }
 
-  private matchBridged(
+  private jobOf(body: RequestBody, names: Names, definition: WorkflowDefinition | undefined): WorkflowJob | undefined {
+    const { api, json } = body;
+    if (api.name === 'messages' || api.name === 'responses')
+      return this.bridgedJobOf(api.name, body, names, definition);
+    if (api !== APIS.chat) {
+      if (!definition) return undefined;
+      const message = `${JSON.stringify(names.model)} is a workflow, which ${api.path} cannot serve; use ${APIS.chat.path}`;
+      throw new GatewayError('invalid_request', message, { param: 'model' });
+    }
+    const parsed = json.value(ROOT) as { messages?: unknown };
+    const pauseId = resumedPauseId(parsed.messages);
+    const bytes = json.bytes.length;
+    if (pauseId) return { ...names, bytes, pauseId, body: new ChatBody(json, parsed) };
+    return definition && { ...names, bytes, definition, body: new ChatBody(json, parsed) };
+  }
+
+  private bridgedJobOf(
     dialect: 'messages' | 'responses',
     body: RequestBody,
-    isWorkflow: boolean,
+    names: Names,
+    definition: WorkflowDefinition | undefined,
   ): WorkflowJob | undefined {
     let bridge: ChatBridge;
     try {
       bridge = new ChatBridge(dialect, body);
     } catch (error) {
       // Under an unknown name, what cannot be translated was never part of a run.
-      if (isWorkflow) throw error;
+      if (definition) throw error;
       return undefined;
     }
-    const job = this.match(bridge.chatBody);
+    const job = this.jobOf(bridge.chatBody, names, definition);
     return job && { ...job, bridge };
   }
 
