@@ -96,6 +96,15 @@ describe('Agentic Mooncake', () => {
     });
     await fc.assert(roundTrip, { seed: 1, numRuns: 5 });
   });
+
+  it.each([0, undefined])('joins files in their order when the first has the ordinal %s', async (ordinal) => {
+    const graph = await loadTrace([
+      sandbox.file('1.jsonl', jsonl(HEADER, row('a', { play_id: 'z', source_play_ordinal: ordinal }))),
+      sandbox.file('2.jsonl', jsonl(HEADER, row('b', { play_id: 'y' }))),
+    ]);
+    expect(graph.plays.map(({ id }) => id)).toEqual(['z', 'y']);
+    expect(await converted(graph)).toEqual(graph);
+  });
 });
 
 describe('plain Mooncake', () => {

@@ -19,7 +19,7 @@ interface PlayRows {
 }
 
 export async function readAgenticMooncake(files: readonly TraceFile[], options: ReadOptions): Promise<TraceGraph> {
-  const reader = new AgenticReader(new GraphBuilder(options.play));
+  const reader = new AgenticReader(new GraphBuilder(options.play), files.length > 1);
   const headers: AgenticHeader[] = [];
   for (const [fileIndex, file] of files.entries()) headers.push(await reader.readFile(file, fileIndex, headers.at(0)));
   const source =
@@ -31,7 +31,11 @@ class AgenticReader {
   private readonly requestIds = new Set<string>();
   private readonly earlierPlayIds = new Set<string>();
 
-  constructor(readonly builder: GraphBuilder) {}
+  constructor(
+    readonly builder: GraphBuilder,
+    /** Plays then run file after file, an order that only ordinals can carry into a conversion. */
+    private readonly joinsFiles: boolean,
+  ) {}
 
   async readFile(file: TraceFile, fileIndex: number, firstHeader?: AgenticHeader): Promise<AgenticHeader> {
     const plays = new Map<string, PlayRows>();
@@ -44,7 +48,7 @@ class AgenticReader {
     for (const { id, ordinal, rows } of inPlayOrder([...plays.values()])) {
       this.earlierPlayIds.add(id);
       rows.sort((a, b) => compareText(a.id, b.id));
-      this.builder.addPlay(id, rows, { hasOrdinal: ordinal !== undefined });
+      this.builder.addPlay(id, rows, { hasOrdinal: this.joinsFiles || ordinal !== undefined });
     }
     return header;
   }
