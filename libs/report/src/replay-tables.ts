@@ -4,6 +4,8 @@ import type { Table } from './table';
 import { count, duration, percent, rate } from '@turnout/units';
 
 const MAX_FAILED_PLAYS_SHOWN = 20;
+const REJECTION_NOTE =
+  "A prompt is rejected if it does not fit --context-length or a worker's --blocks, or if a limit refuses it.";
 const STATISTICS = ['mean', 'median', 'p90', 'p99', 'max'] as const;
 const LATENCIES = [
   ['First token', 'ttft'],
@@ -37,7 +39,9 @@ function totalsTable(report: Report): Table {
     ]);
   }
   rows.push(['Result digest', report.result_digest]);
-  return { title: 'Totals', head: [], rows };
+  // An agentic report explains this beside its failed plays.
+  const unexplained = report.rejected_requests > 0 && !report.agentic_play_outcomes && !('live' in report);
+  return { title: 'Totals', head: [], rows, note: unexplained ? REJECTION_NOTE : undefined };
 }
 
 function latencyTable(report: Report): Table {
@@ -56,6 +60,6 @@ function failedPlaysTable(report: Report): Table[] {
     .slice(0, MAX_FAILED_PLAYS_SHOWN)
     .map((play) => [play.play_id, play.status, play.failure_request_id ?? '', play.failure_status ?? '']);
   const more = failed.length > rows.length ? `${count(failed.length - rows.length)} more are in the JSON report. ` : '';
-  const note = `${more}A prompt is rejected if it does not fit --context-length or a worker's --blocks.`;
+  const note = more + REJECTION_NOTE;
   return [{ title: 'Failed plays', head: ['Play', 'Status', 'At request', 'Cause'], rows, note }];
 }

@@ -1,7 +1,7 @@
 import { simulate, simulationSettings } from '@turnout/simulator';
 import { traceFromText } from '@turnout/traces';
 
-import { capacities, duration, replayPage, sweepPage } from '.';
+import { capacities, duration, replayPage, replayTables, sweepPage } from '.';
 
 const chartsOf = (html) => JSON.parse(/id="charts">(.*?)<\/script>/s.exec(html)[1]);
 
@@ -36,6 +36,12 @@ describe('the replay page', () => {
   });
 
   it('states the qualification', () => expect(html).toContain('agentic_qualification: functional_only'));
+});
+
+it('says why requests of a plain trace were rejected', async () => {
+  const graph = await traceFromText('t.jsonl', '{"hash_ids":[1,2],"output_length":1}');
+  const noteWith = (blocks) => replayTables(simulate(graph, simulationSettings({ blocks })).report)[0].note;
+  expect([noteWith(1), noteWith(2)]).toEqual([expect.stringContaining('--blocks'), undefined]);
 });
 
 describe('a sweep', () => {

@@ -30,7 +30,7 @@ function capacityTable(sweep: Sweep): Table {
   const names = Object.keys(found[0].settings);
   const rows = found.map(({ settings, fewest_workers, sessions_per_worker }) => [
     ...Object.values(settings).map(settingText),
-    fewest_workers === null ? 'none tried' : count(fewest_workers),
+    fewest_workers === null ? 'none of these' : count(fewest_workers),
     rate(sessions_per_worker),
   ]);
   return {

@@ -13,5 +13,6 @@ export const QUALIFICATION_NOTE =
   'agentic_qualification: functional_only. The order and dependencies of requests follow the trace; the times come from a model that has not been validated against hardware.';
 
 export function settingText(value: unknown): string {
-  return typeof value === 'object' ? 'profile' : `${value as string | number | boolean}`;
+  if (typeof value !== 'object') return `${value as string | number | boolean}`;
+  return value && 'name' in value ? String(value.name) : 'custom';
 }

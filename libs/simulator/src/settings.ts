@@ -4,7 +4,8 @@ import { z } from 'zod';
 import { timingProfileSchema } from './engine/timing';
 
 const count = z.number().int().positive();
-const duration = z.number().min(0);
+/** Bounded, since a virtual clock that overflows would leave requests unsent. */
+const duration = z.number().min(0).max(1e9);
 const share = z.number().min(0).max(1);
 
 export const engineSettingsShape = {

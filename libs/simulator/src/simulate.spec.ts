@@ -127,6 +127,7 @@ describe('refusals', () => {
     [{ speculative_decoding: true }, 'speculative decoding'],
     [{ disaggregation: true }, 'disaggregation'],
     [{ workers: 0 }, 'workers'],
+    [{ decode_ms: 1e308 }, 'decode_ms'],
     [{ wokers: 2 }, 'wokers'],
   ])('names the cause for %j before any trace is read', (settings, cause) => {
     expect(() => checkSupported(simulationSettings(settings))).toThrow(cause);

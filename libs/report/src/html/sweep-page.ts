@@ -55,7 +55,7 @@ export function sweepPage(sweep: Sweep, subtitle: string): string {
 
 function bestOf(sweep: Sweep): [string, string][] {
   const meeting = capacities(sweep).filter(({ fewest_workers }) => fewest_workers !== null);
-  if (meeting.length === 0) return [['Fewest workers that meet the SLA', 'none tried']];
+  if (meeting.length === 0) return [['Fewest workers that meet the SLA', 'none of these']];
   return [
     ['Fewest workers that meet the SLA', count(Math.min(...meeting.map((one) => one.fewest_workers ?? Infinity)))],
     ['Most sessions per worker', rate(Math.max(...meeting.map((one) => one.sessions_per_worker ?? 0)))],

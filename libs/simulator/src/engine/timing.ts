@@ -12,6 +12,8 @@ const curve = z
 /** Measured `[tokens, ms]` points: by new prompt tokens in a pass, and by the context of all decoding requests. */
 export const timingProfileSchema = z.strictObject({
   version: z.literal(1).default(1),
+  /** What reports call it. */
+  name: z.string().optional(),
   prefill: curve,
   decode: curve,
   /** Added to a prefill for each token already computed, and for each pair of such a token and a new one. */
@@ -29,7 +31,8 @@ type TimingChoice = 'polynomial' | 'fixed' | TimingProfile;
 export async function readTiming(nameOrPath: string): Promise<TimingChoice> {
   if (nameOrPath === 'polynomial' || nameOrPath === 'fixed') return nameOrPath;
   try {
-    return timingProfileSchema.parse(JSON.parse(new TextDecoder().decode(await readFile(nameOrPath))));
+    const profile = timingProfileSchema.parse(JSON.parse(new TextDecoder().decode(await readFile(nameOrPath))));
+    return { name: nameOrPath, ...profile };
   } catch (error) {
     const cause = error instanceof z.ZodError ? z.prettifyError(error) : messageOf(error);
     throw new UsageError(`timing must be polynomial, fixed or a profile; ${nameOrPath}: ${cause}`, { cause: error });
