@@ -73,11 +73,20 @@ it('lists the runs in the order of the combinations, each as `replay` gives it',
   expect(JSON.parse(stdout).result_digest).toBe(digests(localRuns)[3]);
 });
 
+it('tells timing profiles apart by their files', async () => {
+  const profile = '{"prefill":[[1,1],[2,1]],"decode":[[1,1],[2,1]]}';
+  const timings = ['a100.json', 'h100.json'].map((name) => sandbox.file(name, profile));
+  const { stdout } = await runTurnout(['sweep', trace, '--timing', timings.join(), '--data-dir', sandbox.dir()]);
+  expect(stdout).toMatch(/Runs.*a100\.json.*h100\.json.*Capacity/s);
+});
+
 it('survives an interrupted sweep and a worker killed in mid-job, and runs no finished job again', async () => {
   const doomed = await startWorker(onSimulate(block(Infinity)));
   const interrupted = sandbox.spawn(process.execPath, [TURNOUT_BIN, ...sweepArgs()]);
   await eventually(() => expect(seen('started')).toHaveLength(1));
-  await Promise.all([interrupted.stop('SIGKILL'), doomed.stop('SIGKILL')]);
+  await doomed.stop('SIGKILL');
+  await interrupted.waitForOutput(/no replay worker has reported for 6 s/);
+  await interrupted.stop('SIGKILL');
   await startWorker();
   const resumed = await runTurnout(sweepArgs());
   expect(digests(JSON.parse(resumed.stdout).runs)).toEqual(digests(localRuns));

@@ -3,6 +3,7 @@ import { UsageError } from '@turnout/protocol';
 import { capacities, QUALIFICATION_NOTE, type Sweep, sweepPage, type SweepRun, sweepTables } from '@turnout/report';
 import { checkSupported, type Report, type ServiceLevel, type SimulationSettings } from '@turnout/simulator';
 import { detectFormat, listTraceFiles } from '@turnout/traces';
+import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 
 import { combine } from './combinations';
@@ -67,6 +68,8 @@ async function presentSweep(sweep: Sweep, { outputDir, format }: SweepFlags, hea
   const winner = winnerOf(sweep);
   const json = { version: 1, ...sweep, capacity: capacities(sweep), winner };
   if (outputDir !== undefined) {
+    // Rows of an earlier replay must not pass for this sweep's.
+    await rm(join(outputDir, 'requests.jsonl'), { force: true });
     await writeWhole(join(outputDir, 'prediction.json'), [jsonText(json)]);
     await writeWhole(join(outputDir, 'report.html'), [sweepPage(sweep, heading)]);
     console.error(`saved ${join(outputDir, 'report.html')}`);

@@ -9,6 +9,8 @@ import { JobStore } from './job-store';
 /** Events make a sweep prompt. This check makes it right when they are lost. */
 const CHECK_INTERVAL_MS = 3_000;
 const MAX_OUTAGE_MS = 120_000;
+/** After this many claim periods without an event, the workers are reading a very large trace or are gone. */
+const SILENT_CLAIMS = 3;
 
 const eventSchema = z.object({ type: z.string(), data: REPLAY_EVENTS.data });
 
@@ -40,6 +42,7 @@ export class JetStreamJobQueue implements JobQueue {
 /** Keeps some jobs queued until each has an outcome. */
 class Submission {
   private readonly announced = new Set<string>();
+  private heardAtMs = Date.now();
   private wake = new AbortController();
 
   constructor(
@@ -75,6 +78,7 @@ class Submission {
   }
 
   private hear(data: Buffer): void {
+    this.heardAtMs = Date.now();
     const event = eventSchema.safeParse(decodeMessage(data)).data;
     const job = event && this.pending.get(event.data.job_id);
     if (!job) return;
@@ -100,10 +104,17 @@ class Submission {
     for (const id of this.pending.keys()) if (!queued.has(id)) await this.collect(id);
     const lost = [...this.pending.values()].filter(({ id }) => !queued.has(id));
     await this.patiently(() => this.enqueue(lost));
-    if (this.pending.size > 0 && !(await this.patiently(() => this.store.queue.isServed(build)))) {
-      this.watcher.notice(
-        `waiting for a replay worker of build ${build}; start one with \`turnout replay-worker --nats URL\``,
-      );
+    if (this.pending.size > 0) await this.explainWait(build);
+  }
+
+  private async explainWait(build: string): Promise<void> {
+    const { asking, claims, claimMs } = await this.patiently(() => this.store.queue.workersOf(build));
+    if (asking > 0) return;
+    const advice = 'start one with `turnout replay-worker --nats URL`';
+    const silenceMs = SILENT_CLAIMS * claimMs;
+    if (claims === 0) this.watcher.notice(`waiting for a replay worker of build ${build}; ${advice}`);
+    else if (Date.now() - this.heardAtMs > silenceMs) {
+      this.watcher.notice(`no replay worker has reported for ${silenceMs / 1000} s; if none is running, ${advice}`);
     }
   }
 

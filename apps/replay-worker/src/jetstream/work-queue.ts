@@ -1,7 +1,7 @@
 import type { NatsBus } from '@turnout/bus';
 import { type Job, RETENTION_MS } from '@turnout/jobs';
 import { UsageError } from '@turnout/protocol';
-import { AckPolicy, type Consumer, DiscardPolicy, nanos, type NatsError, RetentionPolicy } from 'nats';
+import { AckPolicy, type Consumer, DiscardPolicy, millis, nanos, type NatsError, RetentionPolicy } from 'nats';
 
 const MAX_WAITING_JOBS = 100_000;
 /** Room for the subject and headers of a job's message. */
@@ -82,11 +82,15 @@ export class WorkQueue {
     return this.bus.connection.jetstream().consumers.get(this.stream, build);
   }
 
-  /** Whether a worker of this build is running a job or asking for one. */
-  async isServed(build: string): Promise<boolean> {
+  /** What JetStream knows of a build's workers. A claim stays with a dead worker until another asks for a job. */
+  async workersOf(build: string): Promise<{ asking: number; claims: number; claimMs: number }> {
     const { consumers } = await this.bus.connection.jetstreamManager();
     const info = await found(consumers.info(this.stream, build));
-    return info !== undefined && info.num_waiting + info.num_ack_pending > 0;
+    return {
+      asking: info?.num_waiting ?? 0,
+      claims: info?.num_ack_pending ?? 0,
+      claimMs: millis(info?.config.ack_wait ?? 0),
+    };
   }
 }
 
