@@ -1,7 +1,9 @@
-import { runTurnout, useSandbox } from '@turnout/test-support';
+import { runTurnout, TURNOUT_BIN, useSandbox } from '@turnout/test-support';
 import { synthesizeLines } from '@turnout/traces';
+import { execFile } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { promisify } from 'node:util';
 
 const sandbox = useSandbox();
 const smallTrace = () =>
@@ -50,6 +52,11 @@ describe('turnout replay', () => {
     expect(Math.max(...fromFile.requests_per_worker) - Math.min(...fromFile.requests_per_worker)).toBeLessThan(2);
   });
 
+  it('takes a switch before the trace, and warns of a setting that has no effect', async () => {
+    const { status, stderr } = await runTurnout(['replay', '--sticky-sessions', smallTrace(), '--decode-ms', 9]);
+    expect([status, stderr]).toEqual([0, 'warning: --decode-ms has no effect without --timing fixed\n']);
+  });
+
   it('refuses the config of a disaggregated gateway', async () => {
     const config = sandbox.file('c.yaml', 'prefill: [http://127.0.0.1:1]\ndecode: [http://127.0.0.1:2]\n');
     const { status, stderr } = await runTurnout(['replay', smallTrace(), '--config', config]);
@@ -68,6 +75,26 @@ describe('turnout replay', () => {
     const result = await runTurnout(['replay', trace, '--output-dir', out, ...flags]);
     expect(result).toEqual({ status: 2, stdout: '', stderr: expect.stringContaining(message) });
     expect(existsSync(out)).toBe(false);
+  });
+});
+
+describe('output into a pipe', () => {
+  const shell = (script, ...args) =>
+    promisify(execFile)('sh', ['-c', script, 'sh', process.execPath, TURNOUT_BIN, ...args]);
+  const rows = (count) => sandbox.file('t.jsonl', '{"hash_ids":[1],"output_length":1}\n'.repeat(count));
+
+  it('is whole when a job fails and the reader is slow', async () => {
+    const grid = ['--copies', '1,9000000', '--seed', [...Array(24).keys()].join(), '--threads', '1'];
+    const [log, dataDir] = [sandbox.file('log', ''), sandbox.dir()];
+    const late = `until grep -q '^turnout:' ${log}; do sleep 0.1; done; cat`;
+    const args = ['sweep', rows(1), ...grid, '--data-dir', dataDir, '--format', 'json'];
+    const { stdout } = await shell(`"$@" 2>${log} | (${late})`, ...args);
+    expect(JSON.parse(stdout).runs.filter((run) => run.error)).toHaveLength(24);
+  });
+
+  it('ends quietly when the reader leaves', async () => {
+    const args = ['trace', 'inspect', rows(3000), '--plays', '--format', 'json'];
+    expect(await shell('"$@" | head -1', ...args)).toEqual({ stdout: '{\n', stderr: '' });
   });
 });
 

@@ -12,6 +12,14 @@ import type { Choice } from './setting-flags';
 
 const MAX_COMBINATIONS = 1_000;
 
+/** Settings that only one timing model or backend reads. */
+const PREREQUISITES: Partial<Record<SettingName, { name: SettingName; value: string }>> = {
+  prefill_ms: { name: 'timing', value: 'fixed' },
+  decode_ms: { name: 'timing', value: 'fixed' },
+  preemption_mode: { name: 'backend', value: 'vllm' },
+  schedule_policy: { name: 'backend', value: 'sglang' },
+};
+
 export interface Combinations {
   readonly all: SimulationSettings[];
   readonly varied: SettingName[];
@@ -31,6 +39,12 @@ export async function combine(choices: readonly Choice[]): Promise<Combinations>
   }
   const all = partial.map((settings) => simulationSettings(settings));
   for (const settings of all) checkSupported(settings);
+  for (const { name, source } of choices) {
+    const needs = PREREQUISITES[name as SettingName];
+    if (needs && !all.some((settings) => settings[needs.name] === needs.value)) {
+      console.error(`warning: ${source} has no effect without --${needs.name} ${needs.value}`);
+    }
+  }
   return { all, varied };
 }
 

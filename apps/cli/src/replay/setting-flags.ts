@@ -10,6 +10,8 @@ export interface Choice {
   readonly source: string;
 }
 
+const SWITCH_VALUE = '[true|false]';
+
 type SettingSchema = z.core.JSONSchema.JSONSchema;
 
 /** Gives a command one flag per simulation setting. After parsing, the result lists those given, in their order. */
@@ -26,11 +28,21 @@ export function addSettingFlags(command: Command): () => Choice[] {
       given.set(name, { name, values, source: flag });
     });
   }
+  keepSwitchesOffOperands(command);
   return () => [...given.values()];
 }
 
+/** Commander gives a flag with an optional value whatever follows it, which in `--sticky-sessions t.json` is the trace. */
+function keepSwitchesOffOperands(command: Command): void {
+  const switches = new Set(command.options.filter(({ flags }) => flags.endsWith(SWITCH_VALUE)).map(({ long }) => long));
+  const parseOptions = command.parseOptions.bind(command);
+  const isBare = (arg: string, next = ''): boolean => switches.has(arg) && !/^(true|false)(,|$)/.test(next);
+  command.parseOptions = (args) =>
+    parseOptions(args.map((arg, at) => (isBare(arg, args[at + 1]) ? `${arg}=true` : arg)));
+}
+
 function placeholderOf({ type }: SettingSchema): string {
-  if (type === 'boolean') return '[true|false]';
+  if (type === 'boolean') return SWITCH_VALUE;
   return type === 'number' || type === 'integer' ? '<number>' : '<name>';
 }
 
