@@ -93,7 +93,8 @@ export class Attempt implements StreamListener {
   failed(failure: StreamFailure): void {
     const { events } = this;
     // After its closing event or its own error, a stream is whole however the connection ends.
-    if (events && this.sentStatus !== undefined && (events.closed || events.error)) return this.deliver();
+    const isWhole = failure.code !== 'handler_failed' && (events?.closed || events?.error);
+    if (isWhole && this.sentStatus !== undefined) return this.deliver();
     if (!events && this.sentStatus !== undefined) this.call.sink.abort();
     this.finish({ kind: 'broken', failure });
   }

@@ -7,7 +7,10 @@ export const REPLY_WINDOW_BYTES = 2 ** 17;
 
 const NO_PAYLOAD = Buffer.alloc(0);
 
-/** The link's own codes are `cancelled`, `peer_lost`, `frames_lost` and `bus_unavailable`. Users of a stream add theirs. */
+/**
+ * The link's own codes are `cancelled`, `peer_lost`, `frames_lost`, `handler_failed` and `bus_unavailable`. Users of a
+ * stream add theirs.
+ */
 export interface StreamFailure {
   readonly code: string;
   readonly message: string;
@@ -90,6 +93,10 @@ export class FrameStream {
   fail(failure: StreamFailure): void {
     if (this.closed) return;
     this.reset(failure);
+    this.tellListener(failure);
+  }
+
+  tellListener(failure: StreamFailure): void {
     this.listener?.failed(failure);
   }
 

@@ -89,12 +89,16 @@ export class Link implements FrameSender {
     }
     for (const frame of batch.frames) {
       const key = frame.streamKey ^ 1;
+      const stream = this.streams.get(key);
       try {
-        this.dispatch(key, frame);
+        this.dispatch(key, frame, stream);
       } catch (error) {
         // One stream's fault must not cost the others their frames.
         this.log.error({ err: error }, 'a stream handler failed');
-        this.streams.get(key)?.fail({ code: 'frames_lost', message: 'a stream handler failed' });
+        const failure = { code: 'handler_failed', message: 'the gateway could not handle it; its log has the cause' };
+        // An `end` has closed the stream already, but its listener must still hear that it came to nothing.
+        if (stream?.closed && frame.type === FrameType.end) stream.tellListener(failure);
+        else this.streams.get(key)?.fail(failure);
       }
     }
   }
@@ -116,11 +120,11 @@ export class Link implements FrameSender {
     for (const stream of [...this.streams.values()]) stream.fail(failure);
   }
 
-  private dispatch(key: number, frame: Frame): void {
+  private dispatch(key: number, frame: Frame, known: FrameStream | undefined): void {
     if (frame.type === FrameType.gap) {
       return this.failAll({ code: 'frames_lost', message: `the bus lost frames to ${this.peer}` });
     }
-    if (frame.type !== FrameType.open) return this.streams.get(key)?.receive(frame);
+    if (frame.type !== FrameType.open) return known?.receive(frame);
     const stream = new FrameStream(this, key, false);
     this.streams.set(key, stream);
     this.fresh = false;

@@ -92,6 +92,16 @@ describe.each(Object.entries(BUS_FORMS))('frame streams, %s', (_name, openBuses)
     await eventually(() => expect(slow.bytes).toHaveLength(1_000_000));
   });
 
+  it.each(['data', 'end'])('tells a listener whose %s throws that its stream has failed', async (method) => {
+    const [near, far] = await (await connect()).openBoth();
+    near[method] = () => {
+      throw new Error('broken');
+    };
+    far.stream.write(Buffer.from('reply'));
+    far.stream.end();
+    await eventually(() => expect(near.failure).toBe('handler_failed'));
+  });
+
   it('passes on a cancellation', async () => {
     const [near, far] = await (await connect()).openBoth();
     near.stream.reset({ code: 'cancelled', message: '' });
