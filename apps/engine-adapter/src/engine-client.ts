@@ -6,6 +6,8 @@ import { joinPath, withCredentials } from './providers/addressing';
 
 const MAX_METADATA_BYTES = 8 * 2 ** 20;
 
+export const NO_ANSWER = 'no answer in time';
+
 export interface MetadataReply {
   readonly status: number;
   readonly headers: IncomingHttpHeaders;
@@ -81,8 +83,8 @@ export class EngineClient {
   }
 
   /** Cuts off the calls in flight. */
-  close(): void {
-    const reason = new Error('the worker was removed');
+  close(why = 'the worker was removed'): void {
+    const reason = new Error(why);
     for (const pool of [this.pool, ...this.formerPools]) pool.destroy(reason, () => undefined);
   }
 
@@ -129,6 +131,6 @@ function openPool(url: string, config: Config): Pool {
 /** A network error in a few words. */
 export function describeNetworkError(error: unknown): string {
   const { code, name, message } = error as Partial<NodeJS.ErrnoException>;
-  if (name === 'TimeoutError') return 'no answer in time';
+  if (name === 'TimeoutError') return NO_ANSWER;
   return message || (code ?? 'unknown error');
 }

@@ -12,7 +12,7 @@ import {
   type WorkerRecord,
 } from '@turnout/protocol';
 import { FleetTables, ServiceContext } from '@turnout/service';
-import { EngineClient } from './engine-client';
+import { EngineClient, NO_ANSWER } from './engine-client';
 import { httpsFormOf } from './scheme';
 import { Sidecar } from './sidecar';
 
@@ -36,6 +36,7 @@ export class EngineClients implements OnApplicationShutdown {
     if (!config.current.sidecar) this.apiKeys = new Table(bus.keyValue(BUCKETS.workerKeys), workerKeySchema, log);
     // A worker is removed once it is idle or out of time, so whatever still runs there is cut off.
     tables.registry.onChange((id, record) => !record && this.close(id));
+    tables.registry.onChange((id, record) => record?.status === 'failed' && this.cutOffIfFrozen(id));
     tables.snapshots.onChange((id) => this.followScheme(id));
     // Pools take their timeouts when they are made.
     config.onChange((next) => this.clients.forEach((client) => client.reconnect(next)));
@@ -81,8 +82,15 @@ export class EngineClients implements OnApplicationShutdown {
     if (found === worker.url || found === httpsFormOf(worker.url)) client.reconnect(this.context.config.current, found);
   }
 
-  private close(workerId: string): void {
-    this.clients.get(workerId)?.close();
+  /** A frozen engine keeps its connections open, so its calls would wait out their timeouts rather than move on. */
+  private cutOffIfFrozen(workerId: string): void {
+    // An engine's probe does not time out while replies still come from it. A provider's may.
+    const isSilent = this.tables.snapshots.rows.get(workerId)?.health.error === NO_ANSWER;
+    if (isSilent && !this.clients.get(workerId)?.provider()) this.close(workerId, 'the worker stopped answering');
+  }
+
+  private close(workerId: string, reason?: string): void {
+    this.clients.get(workerId)?.close(reason);
     this.clients.delete(workerId);
   }
 }

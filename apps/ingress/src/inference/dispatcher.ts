@@ -89,7 +89,7 @@ export class Dispatcher {
       exchange.workerId = worker.id;
       exchange.decision = placement.decision;
       exchange.provider = worker.provider;
-      if (job.body.stream) exchange.sink.keepAlive?.({ 'x-turnout-worker': worker.id });
+      if (job.body.stream && call.api.generates) exchange.sink.keepAlive?.({ 'x-turnout-worker': worker.id });
       const pairing = this.prefills.pairingFor(exchange, job, worker, call.api);
       const result = await attempt.run(pairing ?? this.adapters, adapter);
       const lacksRoute = result.kind === 'refused' && this.dialects.learn(worker, call, result.reply);
