@@ -54,7 +54,8 @@ export class ConfigFile {
 
 function read(path: string): string {
   try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path));
+    // The parser takes a lone CR for text, so a first line that is a comment would swallow the whole file.
+    return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path)).replace(/\r\n?/g, '\n');
   } catch (error) {
     throw new UsageError(`cannot read the config file ${path}: ${messageOf(error)}`);
   }

@@ -66,6 +66,15 @@ it('prints no secret', () => {
   expect(JSON.stringify(withoutSecrets(config))).not.toContain('SECRET');
 });
 
+it.each(['SECRET/a', 'SECRET,a', 'a@SECRET'])('hides the whole of the password %s', (password) => {
+  const config = load(`{ redis: "redis://:${password}@c", nats: "nats://u:${password}@a" }`);
+  expect(withoutSecrets(config)).toMatchObject({ redis: 'redis://<hidden>@c', nats: ['nats://<hidden>@a'] });
+});
+
+it('reads lines that end in a lone CR', () => {
+  expect(load('# keys\rapi_key: k\rport: 1\r')).toMatchObject({ api_key: 'k', port: 1 });
+});
+
 describe('reloading', () => {
   const log = { info: jest.fn(), warn: jest.fn(), error: jest.fn() };
 

@@ -4,7 +4,8 @@ const HIDDEN = '<hidden>';
 
 /** A copy that is safe to print. */
 export function withoutSecrets(config: Config): unknown {
-  const hideLogin = (url: string): string => url.replace(/(^|,|\/\/)[^/,]*@/g, `$1${HIDDEN}@`);
+  // Up to the last @, since a password may hold a slash or a comma.
+  const hideLogin = (url: string): string => url.replace(/^(\w+:\/\/)?.*@/s, `$1${HIDDEN}@`);
   const redis = config.redis && hideLogin(config.redis).replace(/\?.*/, `?${HIDDEN}`);
   const shown = { ...config, nats: config.nats.map(hideLogin), redis };
   const hide = (key: string, value: unknown): unknown =>
