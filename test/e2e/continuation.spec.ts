@@ -97,6 +97,7 @@ it.each([
   ['inside a tool call', {}, delta({ tool_calls: [{ index: 0 }] })],
   ['more than text', {}, delta({ reasoning_content: 'hm' })],
   ['holds reasoning', {}, chatChunk('<think>')],
+  ['holds reasoning', {}, chatChunk('hm</think>')],
   ['constrained', { response_format: { type: 'json_object' } }, chatChunk('{')],
   ['constrained', { tool_choice: 'required' }, chatChunk('a')],
   ['several choices', { n: 2 }, chatChunk('a')],
@@ -119,6 +120,12 @@ it('gives up on a refusal, and after three continuations', async () => {
   expect(await stream()).toMatchObject({ text: 'a', error: expect.stringContaining('no worker took it') });
   legs(diesAfter(chatChunk('a')));
   expect(await stream()).toMatchObject({ text: 'aaaa', error: expect.stringContaining('max_stream_continuations') });
+});
+
+it('ends with an error, not in silence, when a continuation cannot be joined on', async () => {
+  const malformed = sseEvent({ choices: [null] }) + sseEvent('[DONE]');
+  legs(diesAfter(chatChunk('a')), ({ response }) => startEvents(response).end(malformed));
+  expect(await stream()).toMatchObject({ text: 'a', error: expect.stringContaining('not continued') });
 });
 
 it('can be switched off', async () => {

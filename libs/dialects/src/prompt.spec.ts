@@ -45,6 +45,13 @@ it('tells images apart without counting their base64 as tokens', () => {
   expect([a.byteCount < 5000, a.isPlainText, a.blocks[0] === b.blocks[0]]).toEqual([true, false, false]);
 });
 
+it.each([
+  ['function_call_output', [{ type: 'input_image', image_url: 'A'.repeat(1e6) }]],
+  ['computer_call_output', { type: 'computer_screenshot', image_url: 'A'.repeat(1e6) }],
+])('does not count the base64 of an image in a %s as tokens', (type, output) => {
+  expect(promptOf({ input: [{ type, call_id: 'c', output }] }, 'responses').byteCount).toBeLessThan(5000);
+});
+
 it('hashes token ids, and gives embeddings no blocks', () => {
   const ids = [...Array(500).keys()];
   expect(blocksOf({ input_ids: [...ids, 1] }, 'generate')[3]).toBe(blocksOf({ input_ids: ids }, 'generate')[3]);

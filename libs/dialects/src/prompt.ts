@@ -5,7 +5,10 @@ import type { RequestBody } from './request-body';
 /** What an image, clip or file counts as, however long its base64 is: about a thousand tokens. */
 const MEDIA_BYTES = 4096;
 const TEXT_PARTS = ['text', 'input_text', 'output_text'];
-const MEDIA_PARTS = ['image', 'input_image', 'input_audio', 'audio_url', 'video_url', 'file', 'input_file', 'document'];
+const MEDIA_PARTS = [
+  ...['image', 'input_image', 'computer_screenshot', 'input_audio', 'audio_url', 'video_url'],
+  ...['file', 'input_file', 'document'],
+];
 /** Members outside the prompt that give the same text another cache entry. */
 const SALT_FIELDS = ['cache_salt', 'lora', 'lora_path', 'previous_response_id'];
 const MAX_SALT_BYTES = 4096;
@@ -99,7 +102,8 @@ class PromptWalker {
       if (MEDIA_PARTS.some((name) => json.startsWith(type, name))) return this.media(node);
     }
     const role = json.member(node, 'role');
-    const content = json.member(node, 'content');
+    // A tool's result in the Responses API is an `output`, which may hold images too.
+    const content = json.member(node, 'content') ?? json.member(node, 'output');
     this.content(role);
     this.content(content);
     json.forEachMember(node, (key, value) => {

@@ -18,6 +18,7 @@ it.each([
     '{"model":"m","stream":true,"stream_options":{"a":1,"include_usage":true}}',
   ],
   ['responses', '{"model":"m","stream":true}', '{"model":"m","stream":true}'],
+  ['chat', '\ufeff{"model":"m"}', '{"model":"m"}'],
   ['generate', '{"text":"hi"}', '{"text":"hi"}'],
   ['messages', `{"system":[ ${BILLING} , {"text":"b"}],"model":"x"}`, '{"system":[{"text":"b"}],"model":"m"}'],
   ['messages', `{"system":[${BILLING}],"model":"m"}`, '{"system":[],"model":"m"}'],

@@ -103,7 +103,8 @@ export class RequestBody {
 function parseObject(bytes: Buffer): JsonDocument {
   let json: JsonDocument;
   try {
-    json = new JsonDocument(bytes);
+    // Engines accept the byte order mark of a body that was saved as a file on Windows.
+    json = new JsonDocument(bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf ? bytes.subarray(3) : bytes);
   } catch (error) {
     if (!(error instanceof JsonError)) throw error;
     throw new GatewayError('invalid_request', `the body cannot be read as JSON: ${error.message}`);

@@ -31,8 +31,8 @@ export function obstacleToContinuing(body: RequestBody, answer: Answer): string 
   const field = (name: string): unknown => json.value(json.member(ROOT, name));
   if (Number(field('n')) > 1 || Number(field('best_of')) > 1) return 'it has several choices';
   if (answer.obstacle) return answer.obstacle;
-  // Chat templates strip or rewrite such blocks.
-  if (answer.text.includes('<think>')) return 'it holds reasoning';
+  // Chat templates strip or rewrite such blocks. Some open the block in the prompt, so only its end is seen.
+  if (/<\/?think>/.test(answer.text)) return 'it holds reasoning';
   const [format, toolChoice] = [fieldOf(field('response_format'), 'type'), field('tool_choice')];
   const forcesTool =
     toolChoice != null && !['auto', 'none'].includes((fieldOf(toolChoice, 'type') ?? toolChoice) as string);
