@@ -130,3 +130,12 @@ test('arguments nested too deeply to write become an error', () => {
   const { text, outcome } = translateReply('chat', 'messages', chunks, { clientStreams: false });
   expect([JSON.parse(text).type, outcome['failure'].status]).toEqual(['error', 502]);
 });
+
+test("Mistral's list of thinking and text is read", () => {
+  const thinking = { type: 'thinking', thinking: [{ type: 'text', text: 'Hm' }] };
+  const chunks = [delta({ content: [thinking, { type: 'text', text: 'H' }] }), delta({ content: 'i' }), STOP];
+  expect(partsOf(chunks)).toEqual([
+    { type: 'reasoning', text: 'Hm' },
+    { type: 'text', text: 'Hi' },
+  ]);
+});

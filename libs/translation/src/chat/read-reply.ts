@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import type { StreamReader } from '../codec';
 import { readFailure } from '../failure';
-import { jsonObject, optional, optionalNumber, optionalText } from '../fields';
+import { jsonObject, optional, optionalNumber, optionalText, partList } from '../fields';
 import { parseJson, writeJson } from '../json';
-import { type Ending, type ReplyEvent, type StopReason, textEvents, type Usage } from '../reply';
+import { type Ending, type PartEvent, type ReplyEvent, type StopReason, textEvents, type Usage } from '../reply';
 import { reasoningFields } from './reasoning';
 import { ToolCallSequencer } from './tool-call-sequencer';
 
@@ -14,8 +14,10 @@ const toolCall = z.object({
     z.object({ name: optionalText, arguments: optional(z.union([z.string(), jsonObject.transform(writeJson)])) }),
   ),
 });
+/** Mistral's reasoning models send a list of these where others send a string. */
+const contentPart = z.object({ text: optionalText, thinking: optional(partList(z.object({ text: optionalText }))) });
 const said = z.object({
-  content: optionalText,
+  content: optional(z.union([z.string(), z.array(contentPart)])),
   refusal: optionalText,
   tool_calls: optional(z.array(toolCall)),
   ...reasoningFields,
@@ -81,7 +83,7 @@ export class ChatReader implements StreamReader {
     const message = first.delta ?? first.message;
     const texts = this.calls.text([
       ...textEvents('reasoning', message?.reasoning_content || message?.reasoning),
-      ...textEvents('text', message?.content || message?.refusal),
+      ...contentEvents(message?.content || message?.refusal),
     ]);
     const calls = (message?.tool_calls ?? []).flatMap((call, position) =>
       this.calls.call({ index: (first.delta && call.index) ?? position, id: call.id, ...call.function }),
@@ -93,6 +95,14 @@ export class ChatReader implements StreamReader {
 export function readReply(body: unknown): ReplyEvent[] {
   const reader = new ChatReader();
   return [...reader.take(body), ...reader.finish()];
+}
+
+function contentEvents(content: z.output<typeof said>['content']): PartEvent[] {
+  if (!Array.isArray(content)) return textEvents('text', content);
+  return content.flatMap(({ text, thinking = [] }) => [
+    ...thinking.flatMap((thought) => textEvents('reasoning', thought.text)),
+    ...textEvents('text', text),
+  ]);
 }
 
 function endingOf({ finish_reason, stop_reason, matched_stop }: z.output<typeof choice>): Ending {
