@@ -51,6 +51,13 @@ it('keeps a tenant to its models, whatever name it uses', async () => {
   expect(data.map(({ id }) => id).sort()).toEqual(['m', 'small']);
 });
 
+it("does not let it choose an adapter by an engine's own field", async () => {
+  const choices = [{ lora: [{ id: 0, scale: 1 }] }, { lora_path: 'sql' }, { lora: [], lora_path: null }];
+  const replies = await Promise.all(choices.map((fields) => gateway.chat(fields, as('narrow'))));
+  expect(replies.map(outcome)).toEqual(['forbidden', 'forbidden', 200]);
+  expect(outcome(await gateway.chat(choices[0], as('single')))).toBe(200);
+});
+
 it("answers with each dialect's rate-limit headers, and 400 for what could never fit", async () => {
   const reply = await gateway.chat({ max_tokens: 100, stream: true }, as('metered'));
   expect(reply.headers.get('x-ratelimit-limit-tokens')).toBe('6000');

@@ -1,8 +1,12 @@
 import { DEFAULT_TENANT } from '@turnout/admission';
 import { Injectable } from '@nestjs/common';
 import type { TenantConfig } from '@turnout/config';
+import { type RequestBody, ROOT } from '@turnout/dialects';
 import { GatewayError, matchesPattern } from '@turnout/protocol';
 import { ServiceContext } from '@turnout/service';
+
+/** The engines' own ways to choose a LoRA adapter, whatever the model's name. */
+const ADAPTER_FIELDS = ['lora', 'lora_path'];
 
 /** What each tenant may do. While inference is open, every caller counts as the default tenant. */
 @Injectable()
@@ -27,6 +31,19 @@ export class Tenants {
 
   mayUseProviders(tenantId: string | null): boolean {
     return tenantId === null || this.byId().get(tenantId)?.allow_providers !== false;
+  }
+
+  /** An adapter is a model of its own, so a tenant that is kept to some models must ask for it by name. */
+  checkAdapterFields(tenantId: string | null, { json }: RequestBody): void {
+    if (tenantId === null || !this.byId().get(tenantId)?.allowed_models) return;
+    const param = ADAPTER_FIELDS.find((field) => {
+      const node = json.member(ROOT, field);
+      if (node === undefined || json.kind(node) === 'null') return false;
+      return json.kind(node) !== 'array' || json.items(node).length > 0;
+    });
+    if (param === undefined) return;
+    const message = `the tenant ${tenantId} may not set "${param}"; name the adapter as the model, BASE:NAME`;
+    throw new GatewayError('forbidden', message, { param });
   }
 
   checkModel(tenantId: string | null, model: string, asked = model): void {

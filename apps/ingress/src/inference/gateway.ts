@@ -2,6 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { hashPrompt, RequestBody } from '@turnout/dialects';
 import { GatewayError } from '@turnout/protocol';
 import { ServiceContext } from '@turnout/service';
+import { Tenants } from '../admission/tenants';
 import { Capturer } from '../capture/capturer';
 import { Continuations } from '../continuation/continuations';
 import { toGatewayError } from '../http/error.filter';
@@ -25,6 +26,7 @@ export class Gateway {
     private readonly reporter: RequestReporter,
     private readonly workflows: Workflows,
     private readonly capturer: Capturer,
+    private readonly tenants: Tenants,
   ) {}
 
   /** Resolves when the reply has ended. It never rejects: every failure goes to the sink. */
@@ -46,6 +48,7 @@ export class Gateway {
   }
 
   private async serve(exchange: Exchange, body: RequestBody): Promise<Ending> {
+    if (exchange.request.parentId === undefined) this.tenants.checkAdapterFields(exchange.request.tenant, body);
     let run = exchange.request.parentId === undefined ? this.workflows.match(body) : undefined;
     if (run?.leadsToModel) run = await this.workflows.confirm(exchange, run);
     if (run) return this.workflows.serve(exchange, run, (call, sink) => this.handle(call, sink));
