@@ -8,8 +8,8 @@ import { publicTrace } from './public-traces';
 const POLICIES = ['least_wait', 'cache_aware', 'round_robin'];
 const REPEATS = Number(process.env.REPEATS ?? 5);
 const [SLOTS, SLOT_TOKENS] = [2, 4096];
-const SOURCE = ['0274', '0277', '0291'].map((number) => publicTrace(`weka/trace_${number}.json`));
-const SCALE = ['--length-scale', 0.02, '--output-scale', 0.005, '--max-gap-secs', 0.08, '--chars-per-token', 1];
+const SOURCE = ['0044', '0277', '0291'].map((number) => publicTrace(`weka/trace_${number}.json`));
+const SCALE = ['--length-scale', 0.015, '--output-scale', 0.004, '--max-gap-secs', 0.08, '--chars-per-token', 1];
 const FLEET = ['--backend', 'llamacpp', '--workers', 2, '--max-sequences', SLOTS, '--context-length', SLOT_TOKENS];
 const REUSE = 'first_admission_prefix_cache_reused_ratio';
 
@@ -62,7 +62,7 @@ runBenchmark(async (sandbox) => {
   process.setMaxListeners(0);
   const folder = process.env.KEEP_IN ?? sandbox.dir();
   const timing = join(folder, 'timing.json');
-  const calibration = ['--output', timing, '--api', 'completions', '--max-prompt-tokens', 2048];
+  const calibration = ['--output', timing, '--api', 'completions', '--max-prompt-tokens', 1536];
   const { profile } = await withGateway(1, [], (url) => turnout('calibrate', url, ...calibration));
   console.log('fit error', profile.fit_error);
 
