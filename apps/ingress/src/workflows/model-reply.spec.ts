@@ -34,3 +34,8 @@ it('takes a reply that the engine gave up on for a failure', () => {
   expect(() => readWholeReply(Buffer.from(JSON.stringify({ choices })))).toThrow('gave up');
   expect(() => streamOf([{ content: 'Half a' }], 'error')).toThrow('gave up');
 });
+
+it('reads content that is a list of parts', () => {
+  const deltas = [{ content: [{ type: 'text', text: 'Sun' }] }, { content: 'ny' }];
+  expect(streamOf(deltas, 'stop').message.content).toBe('Sunny');
+});

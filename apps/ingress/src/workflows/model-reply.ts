@@ -1,5 +1,5 @@
 import { GatewayError } from '@turnout/protocol';
-import type { ChatMessage, ModelReply, ToolCall } from '@turnout/workflow';
+import { type ChatMessage, type ModelReply, textOf, type ToolCall } from '@turnout/workflow';
 import { createParser } from 'eventsource-parser';
 import { z } from 'zod';
 
@@ -39,8 +39,8 @@ export type TextDelta = Partial<Record<(typeof TEXT_FIELDS)[number], string>>;
 export function textDeltaOf(message: Record<string, unknown>): TextDelta | undefined {
   let delta: TextDelta | undefined;
   for (const field of TEXT_FIELDS) {
-    const text = message[field];
-    if (typeof text === 'string' && text !== '') (delta ??= {})[field] = text;
+    const text = textOf(message[field]);
+    if (text !== '') (delta ??= {})[field] = text;
   }
   return delta;
 }
