@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { isLeaving, WORKER_EVENTS, workerIdOf, type WorkerRecord, type WorkerStatus } from '@turnout/protocol';
 import { FleetTables, ServiceContext } from '@turnout/service';
+import { isDeepStrictEqual } from 'node:util';
 import { overlay } from './api/overlay';
 
 /** What a source says of a worker. An absent field is left as it is; an undefined one is cleared. */
@@ -54,7 +55,7 @@ export class WorkerRegistry {
 function isCurrent(record: WorkerRecord | undefined, spec: WorkerSpec): boolean {
   if (!record || isLeaving(record)) return false;
   const wanted = record.overrides ? overlay(spec, record.overrides) : spec;
-  return Object.entries(wanted).every(([field, value]) => JSON.stringify(record[field]) === JSON.stringify(value));
+  return Object.entries(wanted).every(([field, value]) => isDeepStrictEqual(record[field], value));
 }
 
 /** A held worker keeps its status, until its source wants it gone and the hold ends. */

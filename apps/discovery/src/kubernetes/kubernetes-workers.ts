@@ -4,6 +4,7 @@ import { type Config, kubernetesShape, type KubernetesSettings } from '@turnout/
 import { type Heartbeat, isLeaving, MAX_WORKERS, messageOf } from '@turnout/protocol';
 import { ServiceContext } from '@turnout/service';
 import type { Metrics } from '@turnout/telemetry';
+import { WorkerKeys } from '../api/worker-keys';
 import { inParallel } from '../in-parallel';
 import { Leadership } from '../leadership';
 import { WorkerRegistry, type WorkerSpec } from '../worker-registry';
@@ -33,6 +34,7 @@ export class KubernetesWorkers implements OnModuleInit, OnModuleDestroy {
     private readonly context: ServiceContext,
     private readonly registry: WorkerRegistry,
     private readonly leadership: Leadership,
+    private readonly keys: WorkerKeys,
   ) {
     const { config, metrics } = context;
     config.require(selectorsOf);
@@ -99,6 +101,8 @@ export class KubernetesWorkers implements OnModuleInit, OnModuleDestroy {
     await inParallel(offered, async ([id, spec]) => {
       const record = this.registry.workers.get(id);
       if (record && record.source !== SOURCE) return;
+      // A key given to the worker API was for the pod that had this address then.
+      if (record && record.labels?.[POD_UID_LABEL] !== spec.labels?.[POD_UID_LABEL]) await this.keys.set(id, undefined);
       if (!record && this.registry.workers.size >= MAX_WORKERS) {
         this.warnOnce(`the registry is full at ${MAX_WORKERS} workers`);
       } else if (await this.registry.ensure(spec)) this.counters.registrations.inc();
