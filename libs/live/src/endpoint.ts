@@ -44,6 +44,7 @@ export class Endpoint {
     maxResponseSize: MAX_REPLY_BYTES,
   });
   private readonly headers: Record<string, string> = { 'content-type': 'application/json' };
+  private readonly key = process.env[TARGET_KEY_VARIABLE]?.trim();
   model: string | undefined;
 
   /** Checks that the target answers, and picks its model if it has only one. */
@@ -61,8 +62,7 @@ export class Endpoint {
   }
 
   private constructor(private readonly settings: EndpointSettings) {
-    const key = process.env[TARGET_KEY_VARIABLE]?.trim();
-    if (key) this.headers.authorization = `Bearer ${key}`;
+    if (this.key) this.headers.authorization = `Bearer ${this.key}`;
     this.model = settings.model;
   }
 
@@ -91,7 +91,9 @@ export class Endpoint {
       await this.readStream(reply.body, result);
       result.status = 'completed';
     } catch (error) {
-      result.error = messageOf(error).slice(0, SHOWN_ERROR_CHARS);
+      // Some servers quote the key that they refuse, and errors end up in reports.
+      const message = this.key ? messageOf(error).replaceAll(this.key, '[key]') : messageOf(error);
+      result.error = message.slice(0, SHOWN_ERROR_CHARS);
     }
     result.endedAtMs = performance.now();
     return result;
