@@ -16,7 +16,8 @@ export class Readings implements OnModuleDestroy {
   constructor(private readonly context: ServiceContext) {}
 
   add(reading: EngineReading): void {
-    if (this.batch.push(reading) >= MAX_BATCH) this.send();
+    // A flush goes ahead of its reply, so that it does not erase the placements of the caller's next requests.
+    if (this.batch.push(reading) >= MAX_BATCH || reading.flushed) this.send();
     else this.timer ??= setTimeout(() => this.send(), BATCH_MS);
   }
 
