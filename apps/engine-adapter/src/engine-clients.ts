@@ -5,6 +5,7 @@ import {
   BUCKETS,
   type EngineSnapshot,
   GatewayError,
+  httpsFormOf,
   type Provider,
   providerOf,
   type WorkerKey,
@@ -13,7 +14,6 @@ import {
 } from '@turnout/protocol';
 import { FleetTables, ServiceContext } from '@turnout/service';
 import { EngineClient, NO_ANSWER } from './engine-client';
-import { httpsFormOf } from './scheme';
 import { Sidecar } from './sidecar';
 
 /** A client for each registered worker. No message on the bus can make an adapter call any other address. */

@@ -36,6 +36,12 @@ export const workerAddressSchema = z.string().transform((text, context): Pick<Wo
   return z.NEVER;
 });
 
+/** The same host, port and path. */
+export function httpsFormOf(httpUrl: string): string {
+  const { hostname, port, origin } = new URL(httpUrl);
+  return new URL(`https://${hostname}:${port || 80}`).origin + httpUrl.slice(origin.length);
+}
+
 /** The same URL gives the same id on every replica and after every restart. Sidecars may all have one URL. */
 export function workerIdOf(normalizedUrl: string, sidecar?: string): string {
   return uuidv5(sidecar === undefined ? normalizedUrl : `${normalizedUrl} ${sidecar}`, uuidv5.URL);

@@ -12,7 +12,7 @@ import {
 import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
-import { connect } from 'node:net';
+import { type AddressInfo, connect, createServer as createTcpServer } from 'node:net';
 import { join } from 'node:path';
 import { createServer } from 'node:tls';
 import { startMlx, startOllama, startSglang, startTrtllm, startVllm } from '../../support/runtime-stand-ins';
@@ -126,10 +126,11 @@ describe('one engine', () => {
     const indexBlocks = () => gateway.metric('turnout_prefix_index_blocks');
     expect(await indexBlocks()).toBeGreaterThan(0);
     expect(await call(gateway, 'POST', '/flush_cache')).toMatchObject({ status: 200, body: { status: 'success' } });
-    await eventually(async () => expect(await indexBlocks()).toBe(0), 10_000);
+    expect(await indexBlocks()).toBe(0);
   });
 
-  it('is found to speak https when its address has no scheme', async () => {
+  /** An engine behind TLS, and whatever reached its port as it was sent. */
+  async function startTlsEngine() {
     const [engine, dir] = [await startScriptedEngine(sandbox), sandbox.dir()];
     const [key, cert] = [join(dir, 'key.pem'), join(dir, 'cert.pem')];
     const subject = ['-subj', '/CN=engine', '-addext', 'subjectAltName=IP:127.0.0.1'];
@@ -144,10 +145,35 @@ describe('one engine', () => {
     const port = await freePort();
     await once(front.listen(port, '127.0.0.1'), 'listening');
     sandbox.defer(() => front.close());
+    const wire: Buffer[] = [];
+    const tap = createTcpServer((socket) =>
+      socket
+        .on('error', () => undefined)
+        .on('data', (bytes) => wire.push(bytes))
+        .pipe(connect(port, '127.0.0.1').on('error', () => socket.destroy()))
+        .pipe(socket),
+    );
+    await once(tap.listen(0, '127.0.0.1'), 'listening');
+    sandbox.defer(() => tap.close());
+    return { port: (tap.address() as AddressInfo).port, cert, wire };
+  }
 
+  it('is found to speak https when its address has no scheme', async () => {
+    const { port, cert } = await startTlsEngine();
     const gateway = await startService(sandbox, 'serve', QUICK, { env: { NODE_EXTRA_CA_CERTS: cert } });
     const id = await addWorker(gateway, { url: `127.0.0.1:${port}` });
     expect((await read(gateway, `/workers/${id}`)).url).toBe(`https://127.0.0.1:${port}`);
     expect((await gateway.chat()).status).toBe(200);
+    expect((await call(gateway, 'PUT', `/workers/${id}`, { url: `https://127.0.0.1:${port}` })).status).toBe(202);
+    expect((await read(gateway, `/workers/${id}`)).url).toBe(`https://127.0.0.1:${port}`);
+  });
+
+  it('is not sent its key in the clear when its certificate is not trusted', async () => {
+    const { port, wire } = await startTlsEngine();
+    const gateway = await startService(sandbox, 'serve', QUICK);
+    const { body } = await call(gateway, 'POST', '/workers', { url: `127.0.0.1:${port}`, api_key: 'sk-marker' });
+    await eventually(() => expect(Buffer.concat(wire).toString().split('GET /health').length).toBeGreaterThan(4));
+    expect(Buffer.concat(wire).toString()).not.toContain('sk-marker');
+    expect((await read(gateway, body.location)).last_error).toMatch(/self.signed certificate/);
   });
 });

@@ -1,4 +1,4 @@
-import { UsageError, workerAddressSchema, type WorkerStatus } from '@turnout/protocol';
+import { httpsFormOf, UsageError, workerAddressSchema, type WorkerStatus } from '@turnout/protocol';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { textTable } from '../replay/text-table';
 import { AdminClient, type GatewayFlags } from './admin-client';
@@ -100,7 +100,7 @@ export async function remove(worker: string, flags: WaitFlags): Promise<void> {
 
 async function matching(gateway: AdminClient, idOrAddress: string): Promise<Worker[]> {
   const address = workerAddressSchema.safeParse(idOrAddress).data;
-  const urls = [address?.url, address?.schemeless && address.url.replace(/^http:/, 'https:')];
+  const urls = [address?.url, address?.schemeless && httpsFormOf(address.url)];
   const { workers } = await gateway.call<{ workers: Worker[] }>('GET', '/workers');
   return workers.filter(({ id, url }) => id === idOrAddress || urls.includes(url));
 }

@@ -4,6 +4,7 @@ import {
   type ApiWorker,
   CONFIG_SOURCE,
   GatewayError,
+  httpsFormOf,
   isLeaving,
   MAX_LABELS,
   MAX_WORKERS,
@@ -47,11 +48,12 @@ export class ApiWorkers {
     const { url, source, ...fields } = specOf(worker);
     const edit = await this.edit(id, (stored) => {
       const record = present(id, stored, worker.api_key);
-      if (url !== record.url)
+      if (url !== record.url && !(record.schemeless && url === httpsFormOf(record.url)))
         throw refusal(`the URL of a worker cannot change from ${record.url}; add a new one`, 'url');
       if (record.source !== source) return withOverrides(record, { ...fields, schemeless: undefined });
       const { status, status_since_ms, held } = record;
-      return { v: 1, id, url, source, ...fields, status, status_since_ms, held };
+      const address = { url: record.url, schemeless: record.schemeless ?? fields.schemeless };
+      return { v: 1, id, source, ...fields, ...address, status, status_since_ms, held };
     });
     await this.keys.set(id, worker.api_key);
     return edit;
