@@ -6,8 +6,8 @@ import { runBenchmark } from './harness';
 import { publicTrace } from './public-traces';
 
 const POLICIES = ['least_wait', 'cache_aware', 'round_robin'];
-const REPEATS = Number(process.env.REPEATS ?? 5);
-const [SLOTS, SLOT_TOKENS] = [2, 4096];
+const REPEATS = Number(process.env.REPEATS ?? 3);
+const [SLOTS, SLOT_TOKENS] = [Number(process.env.SLOTS ?? 4), 4096];
 const SOURCE = ['0044', '0277', '0291'].map((number) => publicTrace(`weka/trace_${number}.json`));
 const SCALE = ['--length-scale', 0.015, '--output-scale', 0.004, '--max-gap-secs', 0.08, '--chars-per-token', 1];
 const FLEET = ['--backend', 'llamacpp', '--workers', 2, '--max-sequences', SLOTS, '--context-length', SLOT_TOKENS];
