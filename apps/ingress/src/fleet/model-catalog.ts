@@ -2,6 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { GatewayError, matchesPattern } from '@turnout/protocol';
 import { ServiceContext } from '@turnout/service';
 import type { WorkflowDefinition } from '@turnout/workflow';
+import { Tenants } from '../admission/tenants';
 import { Fleet } from './fleet';
 import type { ModelGroup } from './model-group';
 
@@ -22,6 +23,7 @@ export class ModelCatalog {
   constructor(
     { config }: ServiceContext,
     private readonly fleet: Fleet,
+    private readonly tenants: Tenants,
   ) {
     this.workflows = config.derive(({ workflows }) => new Map(Object.entries(workflows)));
     this.aliases = config.derive(({ model_aliases }) => {
@@ -43,14 +45,23 @@ export class ModelCatalog {
     return [...new Set([...groups.keys(), ...this.workflows().keys(), ...aliases])];
   }
 
+  /** The names that a tenant may use. Errors show it no others. */
+  namesFor(tenant: string | null): string[] {
+    return this.names.filter((name) => {
+      const model = this.resolve(name);
+      if (!this.tenants.mayUse(tenant, model, name)) return false;
+      return this.tenants.mayUseProviders(tenant) || !this.fleet.groups.get(model)?.hasOnlyProviders;
+    });
+  }
+
   /** An exact alias beats a model's or adapter's own name, which beats a wildcard. With no name, the only base model is meant. */
-  resolve(name: string | undefined): string {
+  resolve(name: string | undefined, tenant: string | null = null): string {
     const { groups } = this.fleet;
     if (name === undefined) {
       if (groups.size === 0) throw this.nothingServed();
       const bases = [...groups.values()].filter(({ model, workers }) => !workers[0].lora.active.has(model));
       if (bases.length === 1) return bases[0].model;
-      throw new GatewayError('invalid_request', `"model" is required; ${this.choices()}`, { param: 'model' });
+      throw new GatewayError('invalid_request', `"model" is required; ${this.choices(tenant)}`, { param: 'model' });
     }
     const { exact, patterns } = this.aliases();
     const aliased = exact.get(name);
@@ -67,7 +78,7 @@ export class ModelCatalog {
   }
 
   /** Takes a resolved name. */
-  groupOf(model: string): ModelGroup {
+  groupOf(model: string, tenant: string | null): ModelGroup {
     const { groups } = this.fleet;
     const group = groups.get(model);
     if (group) return group;
@@ -80,7 +91,7 @@ export class ModelCatalog {
     if (groups.get(model.slice(0, model.lastIndexOf(':')))?.workers.some((worker) => worker.hidesAdapters)) {
       throw new GatewayError('adapters_unknown', 'a worker of this base model has not told its adapters yet');
     }
-    const message = `no worker serves the model ${JSON.stringify(model)}; ${this.choices()}`;
+    const message = `no worker serves the model ${JSON.stringify(model)}; ${this.choices(tenant)}`;
     throw new GatewayError('model_not_found', message, { param: 'model' });
   }
 
@@ -96,8 +107,9 @@ export class ModelCatalog {
     return new GatewayError('no_available_workers', `${cause}; see GET /workers`);
   }
 
-  private choices(): string {
-    const { names } = this;
+  private choices(tenant: string | null): string {
+    const names = this.namesFor(tenant);
+    if (names.length === 0) return 'this tenant may use none of the models';
     const more = names.length > MAX_NAMES_IN_MESSAGE ? ' and more at GET /v1/models' : '';
     return `the models are ${names.slice(0, MAX_NAMES_IN_MESSAGE).join(', ')}${more}`;
   }

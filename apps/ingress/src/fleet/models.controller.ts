@@ -3,7 +3,6 @@ import type { FastifyRequest } from 'fastify';
 import { Tenants } from '../admission/tenants';
 import { Access } from '../http/access';
 import { forClient, isAnthropicClient, type ModelEntry } from '../translation/model-entries';
-import { Fleet } from './fleet';
 import { ModelCatalog } from './model-catalog';
 
 @Controller('v1/models')
@@ -12,14 +11,13 @@ export class ModelsController {
     private readonly access: Access,
     private readonly catalog: ModelCatalog,
     private readonly tenants: Tenants,
-    private readonly fleet: Fleet,
   ) {}
 
   @Get()
   list(@Req() { headers }: FastifyRequest): object {
     const tenant = this.access.tenantOf(headers);
-    const names = this.catalog.names.filter((name) => this.isOfferedTo(tenant, name));
-    const list = { object: 'list', data: names.map((name) => forClient(this.describe(name), headers)) };
+    const names = this.catalog.namesFor(tenant);
+    const list = { object: 'list', data: names.map((name) => forClient(this.describe(name, tenant), headers)) };
     if (!isAnthropicClient(headers)) return list;
     return { ...list, has_more: false, first_id: names.at(0) ?? null, last_id: names.at(-1) ?? null };
   }
@@ -27,20 +25,15 @@ export class ModelsController {
   // A wildcard, since model names hold slashes.
   @Get('*')
   one(@Req() { headers }: FastifyRequest, @Param('*') name: string): object {
-    this.tenants.checkModel(this.access.tenantOf(headers), this.catalog.resolve(name), name);
-    return forClient(this.describe(name), headers);
+    const tenant = this.access.tenantOf(headers);
+    this.tenants.checkModel(tenant, this.catalog.resolve(name), name);
+    return forClient(this.describe(name, tenant), headers);
   }
 
-  private isOfferedTo(tenant: string | null, name: string): boolean {
-    const model = this.catalog.resolve(name);
-    if (!this.tenants.mayUse(tenant, model, name)) return false;
-    return this.tenants.mayUseProviders(tenant) || !this.fleet.groups.get(model)?.hasOnlyProviders;
-  }
-
-  private describe(name: string): ModelEntry {
+  private describe(name: string, tenant: string | null): ModelEntry {
     if (this.catalog.workflow(this.catalog.resolve(name)))
       return { id: name, object: 'model', created: 0, owned_by: 'turnout' };
-    const { workers, largestContextTokens } = this.catalog.groupOf(this.catalog.resolve(name));
+    const { workers, largestContextTokens } = this.catalog.groupOf(this.catalog.resolve(name), tenant);
     return {
       id: name,
       object: 'model',

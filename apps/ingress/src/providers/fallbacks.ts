@@ -47,8 +47,8 @@ export class Fallbacks {
 
   /** Calls `serve` for one model after another. If all fail, the first one's failure stands, or else an overflow. */
   run(exchange: Exchange, name: string | undefined, serve: (link: Link) => Promise<Ending>): Promise<Ending> {
-    const model = this.catalog.resolve(name);
     const { tenant } = exchange.request;
+    const model = this.catalog.resolve(name, tenant);
     // A tenant that may use a workflow may use its models through it.
     const isWorkflowStep = exchange.request.parentId !== undefined;
     if (!isWorkflowStep) this.tenants.checkModel(tenant, model, name);
@@ -60,7 +60,7 @@ export class Fallbacks {
         `only providers serve ${JSON.stringify(model)}, and this tenant may not use them`,
       );
     }
-    if (!chain) return serve({ model: this.catalog.groupOf(model).model, ownEnginesOnly });
+    if (!chain) return serve({ model: this.catalog.groupOf(model, tenant).model, ownEnginesOnly });
     const later = chain
       .map((entry) => this.catalog.resolve(entry))
       .filter(
