@@ -1,3 +1,4 @@
+import { retryHintMs } from '@turnout/admission';
 import type { StreamFailure } from '@turnout/bus';
 import { engineErrorMessage, isContextOverflow } from '@turnout/dialects';
 import { GatewayError } from '@turnout/protocol';
@@ -48,11 +49,12 @@ function judgeFailure({ code }: StreamFailure): Verdict {
 }
 
 /** For an engine's reply that is not the client's fault. */
-export function errorOfRefusal({ status, body }: EngineReply): GatewayError {
+export function errorOfRefusal({ status, headers, body }: EngineReply): GatewayError {
   const code = status === 504 ? 'upstream_timeout' : 'upstream_failed';
   const curable = classifyStatus(status).retry;
   return new GatewayError(code, `the engine answered ${status}: ${engineErrorMessage(body)}`, {
     curable,
+    retryAfterMs: retryHintMs(headers, '', Date.now()),
     overloaded: status === 503 || status === 529,
   });
 }

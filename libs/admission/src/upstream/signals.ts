@@ -69,7 +69,7 @@ function readMeters(headers: Headers): UpstreamSignal {
   };
 }
 
-function retryHintMs(headers: Headers, body: string, nowMs: number): number | undefined {
+export function retryHintMs(headers: Headers, body: string, nowMs: number): number | undefined {
   const after = headers['retry-after'];
   const seconds = numberIn(after);
   const afterMs = seconds === undefined ? Date.parse(after ?? '') - nowMs : seconds * 1000;
