@@ -232,6 +232,12 @@ describe('workers', () => {
     expect([await states([waiting], 1999), await states([waiting], 1)]).toEqual([['waiting'], ['admitted']]);
   });
 
+  it("queue for an upstream as the worker's rule says, however it spells the URL", async () => {
+    const { admission, send } = gateway({ limits: [{ per: 'worker', match: 'http://w1/v1', queue_size: 0 }] });
+    admission.throttles.record('w1', 'm', { pause_ms: 1000 });
+    expect(await states([send()])).toEqual(['rate_limit_exceeded']);
+  });
+
   it('pass on a pause that is longer than the queue allows', async () => {
     const { send, admission } = gateway({});
     admission.throttles.record('w1', 'm', { pause_ms: 45_000 });

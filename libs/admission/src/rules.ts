@@ -20,6 +20,11 @@ function specificity(match: string | undefined): number {
   return match.includes('*') ? match.length : Number.MAX_SAFE_INTEGER;
 }
 
+/** What a rule's `match` may call a worker. */
+function spellingsOf({ id, url }: WorkerName): string[] {
+  return [id, url, `${url}/`, `${url}/v1`];
+}
+
 export function isLimited({ tokens, requests, slots, spendPerDay }: Limits): boolean {
   return (tokens ?? requests ?? slots ?? spendPerDay) !== undefined;
 }
@@ -57,8 +62,8 @@ export class Rules {
     return this.known.model.get(name) ?? this.resolve('model', name, [name]);
   }
 
-  worker({ id, url }: WorkerName): Budget {
-    return this.known.worker.get(id) ?? this.resolve('worker', id, [id, url, `${url}/`, `${url}/v1`]);
+  worker(worker: WorkerName): Budget {
+    return this.known.worker.get(worker.id) ?? this.resolve('worker', worker.id, spellingsOf(worker));
   }
 
   program(tenant: string, name: string): Budget {
@@ -73,7 +78,7 @@ export class Rules {
   upstream(worker: WorkerName, names: string[], limits: Limits): Budget {
     const { queue_size = Math.max(UPSTREAM_QUEUE_SIZE, this.settings.queue_size), queue_timeout_secs } = this.valuesFor(
       'worker',
-      [worker.id, worker.url],
+      spellingsOf(worker),
     );
     const label = `the upstream of worker ${worker.id}`;
     return this.budget('upstream', [worker.id, ...names], label, limits, { queue_size, queue_timeout_secs });

@@ -26,6 +26,8 @@ export interface Call extends Applicant {
 export interface Candidate {
   readonly worker: WorkerName;
   readonly expectedCachedTokens: number;
+  /** The call goes out with the caller's own key, to which the upstream's limits on the gateway's key do not apply. */
+  readonly usesCallerKey?: boolean;
 }
 
 /** Routing, as admission sees it. */
@@ -92,9 +94,9 @@ export class Ticket {
     }
   }
 
-  /** Records what an attempt that reached a worker used. */
-  used(usage: Usage): void {
-    const cost = this.environment.rules().cost(this.call.model, usage) ?? 0;
+  /** Records what an attempt that reached a worker used. Its cost is that of `billed`. */
+  used(usage: Usage, billed = usage): void {
+    const cost = this.environment.rules().cost(this.call.model, billed) ?? 0;
     const before = this.total?.usage ?? NO_USAGE;
     this.attempt = { usage, cost };
     this.total = {
@@ -107,8 +109,8 @@ export class Ticket {
     };
   }
 
-  /** Gives back the worker's share ahead of a retry's backoff. */
-  releaseWorker(): void {
+  /** Gives back the worker's share ahead of a retry. */
+  private releaseWorker(): void {
     const { attempt } = this;
     this.attempt = undefined;
     void this.reservation.release(() => attempt, heldForWorker);
@@ -143,11 +145,11 @@ export class Ticket {
     return obstacles.size === 0 ? undefined : this.queueForWorker(placer, obstacles, sinceMs);
   }
 
-  private async tryWorker({ worker }: Candidate, wait: Wait): Promise<Obstacle | 'own' | undefined> {
+  private async tryWorker(placed: Candidate, wait: Wait): Promise<Obstacle | 'own' | undefined> {
     const { ownSources, environment } = this;
     const tooLarge = firstNeverFitting(ownSources, wait.demand);
     if (tooLarge) throw tooLarge;
-    const workerSources = [...this.sourcesFor(worker)];
+    const workerSources = [...this.sourcesFor(placed)];
     const tooLargeThere = firstNeverFitting(workerSources, wait.demand);
     if (tooLargeThere) return { waitMs: Infinity, error: tooLargeThere };
 
@@ -183,7 +185,7 @@ export class Ticket {
     try {
       const wait = { applicant: this.call, demand: this.demandAt(placed), sinceMs };
       await this.waitForOwn(wait);
-      await this.reservation.waitForEach(this.sourcesFor(placed.worker), wait);
+      await this.reservation.waitForEach(this.sourcesFor(placed), wait);
       return placed;
     } catch (error) {
       placer.withdraw(placed);
@@ -197,11 +199,11 @@ export class Ticket {
   }
 
   /** Lazily, since an upstream may impose a budget while the request waits for the one before. */
-  private *sourcesFor(worker: WorkerName): Iterable<BudgetSource> {
+  private *sourcesFor({ worker, usesCallerKey }: Candidate): Iterable<BudgetSource> {
     const { environment } = this;
     const configured: BudgetSource = () => environment.rules().worker(worker);
     if (isLimited(configured().limits)) yield configured;
-    if (environment.throttles.any) yield* environment.throttles.sourcesFor(worker, this.call);
+    if (!usesCallerKey && environment.throttles.any) yield* environment.throttles.sourcesFor(worker, this.call);
   }
 
   private demandAt({ expectedCachedTokens }: Candidate): Demand {

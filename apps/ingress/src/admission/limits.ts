@@ -5,7 +5,8 @@ import { GatewayError } from '@turnout/protocol';
 import { ServiceContext } from '@turnout/service';
 import type { Exchange, Job } from '../inference/exchange';
 import { headerOf, type RequestHead } from '../inference/inference-request';
-import { Pass } from './pass';
+import { CallerKeys } from '../providers/caller-keys';
+import { type BringsKey, Pass } from './pass';
 import { Tenants } from './tenants';
 
 const MAX_PROGRAM_CHARS = 256;
@@ -20,7 +21,8 @@ function programOf(request: RequestHead): string | undefined {
 /** Over all the choices that the request asks for. */
 function outputCapOf({ body: { api, json, maxOutputTokens } }: Job): number | undefined {
   if (!api.generates) return 0;
-  if (maxOutputTokens === undefined) return undefined;
+  // JSON's 1e999 is Infinity, and 0 times that would put NaN in the budgets.
+  if (!maxOutputTokens) return maxOutputTokens;
   const choices = Math.max(1, Math.ceil(json.number(json.member(ROOT, 'n')) ?? 1));
   return Math.min(maxOutputTokens * choices, Number.MAX_SAFE_INTEGER);
 }
@@ -36,6 +38,7 @@ export class Limits implements OnModuleDestroy {
     { config, metrics }: ServiceContext,
     private readonly admission: Admission,
     private readonly tenants: Tenants,
+    private readonly callerKeys: CallerKeys,
   ) {
     this.stopWatchingConfig = config.onChange((next) => admission.configure(next));
     metrics.gauge('admission_reservations', 'Shares of budgets that requests hold', [], (gauge) =>
@@ -67,7 +70,8 @@ export class Limits implements OnModuleDestroy {
       maxOutputTokens: outputCapOf(job),
     };
     const outer = request.parentId === undefined ? undefined : this.runs.get(request.parentId);
-    return new Pass(this.admission.open(call), call, exchange, outer ?? exchange);
+    const bringsKey: BringsKey = (worker) => this.callerKeys.keyFor(request, job, worker) !== undefined;
+    return new Pass(this.admission.open(call), call, exchange, outer ?? exchange, bringsKey);
   }
 
   /** Holds a place among a workflow's runs for one request's stretch of it, so that a paused run holds none. */

@@ -1,5 +1,6 @@
 import { type Call, type Candidate, ClientLeft, NO_USAGE, type Placer, type Ticket } from '@turnout/admission';
 import { rateLimitHeaders, Refusal } from '@turnout/admission';
+import type { FleetWorker } from '../fleet/fleet-worker';
 import type { Exchange } from '../inference/exchange';
 import type { Pick, WorkerPicker } from '../inference/worker-picker';
 
@@ -15,13 +16,18 @@ export interface Work {
   readonly outputTokensSeen: number;
 }
 
+/** Whether the caller's own key would go to a worker. */
+export type BringsKey = (worker: FleetWorker) => boolean;
+
 const withdraw = ({ pick }: Proposed): void => pick.placement.finish({ served: false });
 
-function placerOf(picker: WorkerPicker): Placer<Proposed> {
+function placerOf(picker: WorkerPicker, bringsKey: BringsKey): Placer<Proposed> {
   return {
     place(avoided) {
       const pick = picker.propose(avoided);
-      return pick && { pick, worker: pick.worker.record, expectedCachedTokens: pick.placement.expectedCachedTokens };
+      if (!pick) return undefined;
+      const { expectedCachedTokens } = pick.placement;
+      return { pick, worker: pick.worker.record, expectedCachedTokens, usesCallerKey: bringsKey(pick.worker) };
     },
     withdraw,
   };
@@ -37,6 +43,7 @@ export class Pass {
     private readonly exchange: Exchange,
     /** Whose reply gets the rate-limit headers. */
     private readonly answered: Exchange,
+    private readonly bringsKey: BringsKey,
   ) {}
 
   /** Picks a worker that has room, and waits for one if need be. */
@@ -62,13 +69,16 @@ export class Pass {
   attempted({ served, complete, outputTokensSeen }: Work): void {
     if (!served) return this.ticket.used(NO_USAGE);
     const { usage } = this.exchange;
-    const seen = Math.min(outputTokensSeen, this.call.maxOutputTokens ?? Infinity);
-    this.ticket.used({
+    // An engine may ignore the field that the cap was read from, so a client that leaves pays for all it was sent.
+    const seen = complete ? Math.min(outputTokensSeen, this.call.maxOutputTokens ?? Infinity) : outputTokensSeen;
+    const used = {
       inputTokens: usage.inputTokens ?? this.call.inputTokens,
       cachedTokens: usage.cachedTokens ?? this.expectedCachedTokens,
       // A broken Anthropic stream has reported only the count of its first event.
       outputTokens: complete ? (usage.outputTokens ?? seen) : Math.max(usage.outputTokens ?? 0, seen),
-    });
+    };
+    // A spending cap counts the cost that the event shows, which has no discount that the engine did not report.
+    this.ticket.used(used, usage.inputTokens === undefined ? used : { ...used, cachedTokens: usage.cachedTokens ?? 0 });
   }
 
   settle(): void {
@@ -78,7 +88,7 @@ export class Pass {
   /** While a request waits, its client may leave and its worker may be drained. */
   private async admitToReadyWorker(picker: WorkerPicker): Promise<Proposed> {
     for (;;) {
-      const proposed = await this.ticket.admit(placerOf(picker));
+      const proposed = await this.ticket.admit(placerOf(picker, this.bringsKey));
       if (!proposed) throw picker.noWorker();
       const { gone } = this.exchange.sink;
       if (!gone && picker.isReady(proposed.pick.worker)) return proposed;
