@@ -43,8 +43,12 @@ export class KubernetesWorkers implements OnModuleInit, OnModuleDestroy {
       deregistrations: metrics.counter('discovery_deregistrations_total', 'Workers drained for their pods'),
       errors: metrics.counter('discovery_errors_total', 'Lists and watches of pods that failed'),
     };
-    const syncHelp = 'Time to bring the registry in line with the pods';
-    this.syncDuration = metrics.histogram('discovery_sync_duration_seconds', syncHelp, [], SYNC_BUCKETS_SECS);
+    this.syncDuration = metrics.histogram(
+      'discovery_sync_duration_seconds',
+      'Time to bring the registry in line with the pods',
+      [],
+      SYNC_BUCKETS_SECS,
+    );
     metrics.gauge('discovery_workers_discovered', 'Workers that ready pods offer', [], (gauge) =>
       gauge.set(this.view === 'known' ? this.offered().size : 0),
     );
