@@ -46,6 +46,7 @@ async function requestUs(target: harness.Target, scenario: harness.Scenario): Pr
   for (let round = 0; round <= rounds; round++) {
     const { cpuUsPerRequest, errors } = await harness.measure(target, scenario, secs, IN_FLIGHT);
     if (errors > 0) throw new Error(`${errors} requests failed`);
+    if (cpuUsPerRequest === Infinity) throw new Error('no request was answered; is the machine busy?');
     if (round > 0) costs.push(cpuUsPerRequest);
   }
   return costs.sort((a, b) => a - b)[rounds >> 1];
