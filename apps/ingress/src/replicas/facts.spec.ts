@@ -6,7 +6,7 @@ const roomBytes = batchBytes(MAX_PAYLOAD_BYTES);
 const placement = (length: number) => ({
   workerId: '0f0e9a7c-1d55-5b8f-9a54-0c1d2e3f4a5b',
   blocks: Int32Array.from({ length: length + 3 }, (_, index) => Math.imul(index, -1_640_531_535)).subarray(3),
-  tokensPerBlock: 63.123456789012345,
+  tokensPerBlock: 190 / 3,
   pin: 2 ** 53 - 1,
 });
 const carried = (length: number) => placementOf(JSON.parse(JSON.stringify(factOf(placement(length), roomBytes))));
