@@ -10,6 +10,7 @@ const REPEATS = Number(process.env.REPEATS ?? 3);
 const [SLOTS, SLOT_TOKENS] = [Number(process.env.SLOTS ?? 4), 4096];
 const SOURCE = ['0044', '0277', '0291'].map((number) => publicTrace(`weka/trace_${number}.json`));
 const SCALE = ['--length-scale', 0.015, '--output-scale', 0.004, '--max-gap-secs', 0.08, '--chars-per-token', 1];
+const LANES = process.env.LANES ? ['--lanes', process.env.LANES] : [];
 const FLEET = ['--backend', 'llamacpp', '--workers', 2, '--max-sequences', SLOTS, '--context-length', SLOT_TOKENS];
 const REUSE = 'first_admission_prefix_cache_reused_ratio';
 
@@ -43,7 +44,7 @@ function spread(values: number[], scale = 1) {
 async function measure(policy: string, recording: string, timing: string) {
   const flags = ['--policy', policy, '--record', recording, '--capture-block-bytes', 16];
   const live = await withGateway(2, flags, (url) =>
-    turnout('replay', ...SOURCE, '--target', url, '--api', 'completions', ...SCALE),
+    turnout('replay', ...SOURCE, '--target', url, '--api', 'completions', ...SCALE, ...LANES),
   );
   const simulate = (other) =>
     turnout('replay', recording, ...FLEET, '--max-batched-tokens', 2048, '--timing', timing, '--policy', other);
