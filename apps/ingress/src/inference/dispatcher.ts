@@ -57,10 +57,8 @@ export class Dispatcher {
         const attempted = await this.attempt(exchange, job, pick, pass);
         if (attempted.retry === 'translated') continue;
         const mayRetry = exchange.status === undefined && ++tries < maxAttempts(config);
-        const next = mayRetry ? planRetry(attempted.retry, pick.worker, picker) : 'never';
-        // Another model now is better than this one after a wait.
-        if (next === 'never' || (next === 'after_backoff' && job.hasFallback && attempted.retry !== 'other_adapter'))
-          return conclude(attempted);
+        const next = mayRetry ? planRetry(attempted.retry, pick.worker, picker, job) : 'never';
+        if (next === 'never') return conclude(attempted);
         if (next === 'after_backoff') await sleep(backoffMs(config, tries - 1, Math.random));
       }
       return { outcome: 'cancelled' };
@@ -120,13 +118,19 @@ export class Dispatcher {
   }
 }
 
-function planRetry(retry: Retry, worker: FleetWorker, picker: WorkerPicker): 'now' | 'after_backoff' | 'never' {
+function planRetry(
+  retry: Retry,
+  worker: FleetWorker,
+  picker: WorkerPicker,
+  job: Job,
+): 'now' | 'after_backoff' | 'never' {
   if (retry === 'nowhere') return 'never';
   if (retry === 'other_adapter') return 'after_backoff';
   if (retry === 'larger_worker') picker.markOverflowed(worker);
   else picker.markFailed(worker);
   if (picker.hasUntried) return 'now';
-  return retry === 'any_worker' ? 'after_backoff' : 'never';
+  // Another model now is better than this one after a wait.
+  return retry === 'any_worker' && !job.hasFallback ? 'after_backoff' : 'never';
 }
 
 function conclude({ call, result }: Attempted): Ending {
