@@ -1,6 +1,6 @@
 export * from './apis';
 export { BLOCK_BYTES } from './block-hasher';
-export type { Seam } from './continuation/answer';
+export { clientInputTokens, clientOutputTokens, type Seam } from './continuation/answer';
 export * from './continuation/request';
 export * from './continuation/transcript';
 export * from './errors';

@@ -1,6 +1,8 @@
 import { Injectable } from '@nestjs/common';
 import {
   canContinue,
+  clientInputTokens,
+  clientOutputTokens,
   continuationOf,
   hashPrompt,
   isContinuable,
@@ -104,11 +106,11 @@ function eligibility({ body }: Job, text: string, frozenId: string | undefined):
     (text === '' || (!worker.provider && canContinue(body.api.name, worker.snapshot?.runtime)));
 }
 
-function wholeUsage({ inputTokens, cachedTokens, outputTokens }: Usage, { tokensBefore, onlyCloses }: Seam): Usage {
-  const input = inputTokens === undefined ? undefined : Math.max(0, inputTokens - tokensBefore);
+function wholeUsage({ inputTokens, cachedTokens, outputTokens }: Usage, seam: Seam): Usage {
+  const input = inputTokens === undefined ? undefined : clientInputTokens(inputTokens, seam);
   return {
     inputTokens: input,
     cachedTokens: cachedTokens === undefined ? undefined : Math.min(cachedTokens, input ?? cachedTokens),
-    outputTokens: outputTokens === undefined ? undefined : tokensBefore + (onlyCloses ? 0 : outputTokens),
+    outputTokens: outputTokens === undefined ? undefined : clientOutputTokens(outputTokens, seam),
   };
 }

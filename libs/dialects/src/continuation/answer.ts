@@ -19,6 +19,15 @@ export interface Seam {
   readonly onlyCloses: boolean;
 }
 
+/** To the engine the text so far was prompt; to the client it is answer. */
+export function clientInputTokens(engineTokens: number, { tokensBefore }: Seam): number {
+  return Math.max(0, engineTokens - tokensBefore);
+}
+
+export function clientOutputTokens(engineTokens: number, { tokensBefore, onlyCloses }: Seam): number {
+  return tokensBefore + (onlyCloses ? 0 : engineTokens);
+}
+
 /** One dialect's part in carrying a stream on. It follows the events of one client's stream. */
 export interface StreamForm {
   /** Adds an event that the client was sent. */

@@ -1,4 +1,11 @@
-import type { Answer, Seam, StreamEvent, StreamForm } from './answer';
+import {
+  type Answer,
+  clientInputTokens,
+  clientOutputTokens,
+  type Seam,
+  type StreamEvent,
+  type StreamForm,
+} from './answer';
 
 interface Choice {
   delta?: Record<string, unknown>;
@@ -56,10 +63,9 @@ function spliceChoice(choice: Choice, answer: Answer, { onlyCloses }: Seam): Cho
   return choice.finish_reason || !Object.values(delta).every(isEmpty) ? [{ ...choice, delta }] : [];
 }
 
-/** To the engine the text so far was prompt; to the client it is answer. */
-function spliceUsage(usage: ChatUsage, { tokensBefore, onlyCloses }: Seam): ChatUsage {
-  const prompt_tokens = Math.max(0, usage.prompt_tokens - tokensBefore);
-  const completion_tokens = tokensBefore + (onlyCloses ? 0 : usage.completion_tokens);
+function spliceUsage(usage: ChatUsage, seam: Seam): ChatUsage {
+  const prompt_tokens = clientInputTokens(usage.prompt_tokens, seam);
+  const completion_tokens = clientOutputTokens(usage.completion_tokens, seam);
   const details = usage.prompt_tokens_details;
   const prompt_tokens_details = details?.cached_tokens
     ? { ...details, cached_tokens: Math.min(details.cached_tokens, prompt_tokens) }

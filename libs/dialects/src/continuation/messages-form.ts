@@ -1,5 +1,5 @@
 import { fieldOf } from '../usage';
-import type { Answer, Seam, StreamEvent, StreamForm } from './answer';
+import { type Answer, clientOutputTokens, type Seam, type StreamEvent, type StreamForm } from './answer';
 
 /** Anthropic's Messages, for as long as the answer is one open text block. */
 export class MessagesForm implements StreamForm {
@@ -21,11 +21,12 @@ export class MessagesForm implements StreamForm {
     answer.tokens++;
   }
 
-  splice(event: StreamEvent, _answer: Answer, { tokensBefore, onlyCloses }: Seam): StreamEvent[] {
+  splice(event: StreamEvent, _answer: Answer, seam: Seam): StreamEvent[] {
+    const { onlyCloses } = seam;
     if (event.type === 'message_start') return [];
     const closing = this.textIsOpen ? [{ type: 'content_block_stop', index: 0 }] : [];
     if (event.type === 'message_delta') {
-      const output_tokens = tokensBefore + (onlyCloses ? 0 : Number(fieldOf(event.usage, 'output_tokens') ?? 0));
+      const output_tokens = clientOutputTokens(Number(fieldOf(event.usage, 'output_tokens') ?? 0), seam);
       const delta = onlyCloses ? { stop_reason: 'max_tokens', stop_sequence: null } : event.delta;
       // The input was counted in the first message_start, before the text so far became part of it.
       return [...closing, { ...event, delta, usage: { output_tokens } }];
