@@ -14,6 +14,9 @@ const CONDA_PACKAGES = {
   'llama-server': ['llama.cpp=9222=cpu*'],
   // Brings kubectl and etcd too.
   'kube-apiserver': ['kubernetes-server=1.34', 'kubernetes-client=1.34', 'etcd'],
+  helm: ['kubernetes-helm=4'],
+  // The Compose client alone, which needs no container engine.
+  'docker-compose': ['docker-compose=5'],
 };
 
 const shell = (command, stdio) =>
