@@ -7,6 +7,7 @@ const SYSTEM_PACKAGES = {
   'redis-server': { 'apt-get': 'redis-server', brew: 'redis', dnf: 'redis' },
   chromium: { 'apt-get': 'chromium', brew: 'chromium', dnf: 'chromium' },
   nginx: { 'apt-get': 'nginx-light', brew: 'nginx', dnf: 'nginx' },
+  promtool: { 'apt-get': 'prometheus', brew: 'prometheus', dnf: 'prometheus' },
   wrk: { 'apt-get': 'wrk', brew: 'wrk', dnf: 'wrk' },
 };
 
@@ -18,6 +19,15 @@ const CONDA_PACKAGES = {
   // The Compose client alone, which needs no container engine.
   'docker-compose': ['docker-compose=5'],
 };
+
+// Installing Debian's prometheus would start its server, so only the one program is taken out of the package.
+// Newer releases have moved it to a package of its own.
+const UNPACK_PROMTOOL = [
+  'cd "$(mktemp -d)"',
+  '(apt-get download -qq promtool 2>/dev/null || apt-get download -qq prometheus)',
+  'dpkg-deb --fsys-tarfile *.deb | tar -x -C /usr/local --strip-components=2 ./usr/bin/promtool',
+  'rm *.deb',
+].join(' && ');
 
 const shell = (command, stdio) =>
   spawnSync(command, { shell: true, stdio, env: { ...process.env, PATH: searchPath.programPath() } }).status === 0;
@@ -36,8 +46,9 @@ export function installProgram(name) {
 function systemInstall(name) {
   const manager = Object.keys(SYSTEM_PACKAGES[name]).find(isInstalled);
   const packageName = SYSTEM_PACKAGES[name][manager];
+  const aptInstall = `DEBIAN_FRONTEND=noninteractive apt-get install -y -qq ${packageName}`;
   const commands = {
-    'apt-get': `apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq ${packageName}`,
+    'apt-get': `apt-get update -qq && ${name === 'promtool' ? UNPACK_PROMTOOL : aptInstall}`,
     dnf: `dnf install -y ${packageName}`,
     brew: `brew install ${packageName}`,
   };
