@@ -5,6 +5,7 @@ const project = (displayName, testMatch) => ({
   modulePathIgnorePatterns: ['<rootDir>/.nx'],
   moduleNameMapper: {
     '^@turnout/test-support$': '<rootDir>/test/support/index.ts',
+    '^@turnout/test-support/(.*)$': '<rootDir>/test/support/$1.ts',
     '^@turnout/(.*)$': ['<rootDir>/libs/$1/src/index.ts', '<rootDir>/apps/$1/src/index.ts'],
   },
 });
