@@ -1,15 +1,18 @@
 import fc from 'fast-check';
 
-/**
- * Checks a property `quickRuns` times from a fixed seed. Under `npm run fuzz` it runs from the given seed until its
- * time is up.
- */
-export function check(property, quickRuns = 100) {
-  const { FUZZ_SEED, FUZZ_SECS } = process.env;
-  if (FUZZ_SEED === undefined) return fc.assert(property, { seed: 1, numRuns: quickRuns });
-  const interruptAfterTimeLimit = Number(FUZZ_SECS) * 1000;
-  const options = { seed: Number(FUZZ_SEED), numRuns: quickRuns * 10_000, interruptAfterTimeLimit };
-  return fc.assert(property, options);
+/** Checks a property from a fixed seed or, under `npm run fuzz`, from seed after seed until its time is up. */
+export function check(property, numRuns = 100) {
+  const { FUZZ_SEED = 1, FUZZ_SECS = 0 } = process.env;
+  // The one clock that fake timers leave alone.
+  const endsAtSecs = process.uptime() + Number(FUZZ_SECS);
+  const from = (seed: number) => {
+    const hasTime = () => process.uptime() < endsAtSecs;
+    if (property.isAsync())
+      return fc.assert(property, { seed, numRuns }).then(() => (hasTime() ? from(seed + 1) : undefined));
+    do fc.assert(property, { seed: seed++, numRuns });
+    while (hasTime());
+  };
+  return from(Number(FUZZ_SEED));
 }
 
 const PUNCTUATION = [...'"\\{}[],:-+.019eEu \t\r\n\0\x1f\x7f', '\\u12', '\\"', 'null', 'true', '\n\n', 'é', '\uFEFF'];

@@ -88,7 +88,7 @@ export class Link implements FrameSender {
       if (!batch.fresh) return this.send(FrameType.gap, 0, Buffer.alloc(0));
     }
     for (const frame of batch.frames) {
-      const key = frame.streamKey ^ 1;
+      const key = (frame.streamKey ^ 1) >>> 0;
       const stream = this.streams.get(key);
       try {
         this.dispatch(key, frame, stream);

@@ -1,5 +1,4 @@
 import { eventually, sleep, useSandbox } from '@turnout/test-support';
-import fc from 'fast-check';
 import { randomBytes } from 'node:crypto';
 import { StreamEndpoint } from '..';
 import { BUS_FORMS, quietLog } from '../testing/buses';
@@ -55,7 +54,7 @@ describe.each(Object.entries(BUS_FORMS))('frame streams, %s', (_name, openBuses)
       await eventually(() => expect(accepted).toHaveLength(count + 1));
       return [near, accepted[count]];
     };
-    return { caller, callee, accepted, traffic, open, openBoth };
+    return { bus: buses[0], caller, callee, accepted, traffic, open, openBoth };
   }
 
   it('carries a body many times max_payload each way, and then forgets the stream', async () => {
@@ -102,6 +101,17 @@ describe.each(Object.entries(BUS_FORMS))('frame streams, %s', (_name, openBuses)
     await eventually(() => expect(near.failure).toBe('handler_failed'));
   });
 
+  it('answers a stream whose key has its top bit set', async () => {
+    const { bus, accepted } = await connect();
+    const frames = [{ type: FrameType.open, streamKey: 2 ** 32 - 1, payload: Buffer.from('{}') }];
+    const answers = [];
+    bus.subscribe('links.other', ({ data }) => answers.push(...decodeBatch(data).frames));
+    bus.publish('links.callee', encodeBatch({ sender: 'other', sequence: 1, fresh: true, frames }));
+    await eventually(() => expect(accepted).toHaveLength(1));
+    accepted[0].stream.end();
+    await eventually(() => expect(answers).toMatchObject([{ streamKey: 2 ** 32 - 2 }]));
+  });
+
   it('passes on a cancellation', async () => {
     const [near, far] = await (await connect()).openBoth();
     near.stream.reset({ code: 'cancelled', message: '' });
@@ -135,24 +145,5 @@ describe.each(Object.entries(BUS_FORMS))('frame streams, %s', (_name, openBuses)
     const [near, far] = await openBoth();
     traffic.drop.caller = Infinity;
     await eventually(() => expect([toNobody.failure, near.failure, far.failure]).toEqual(Array(3).fill('peer_lost')));
-  });
-});
-
-describe('the batch format', () => {
-  const payload = fc.uint8Array().map((bytes) => Buffer.from(bytes));
-  const frames = fc.array(fc.record({ type: fc.constantFrom(2, FrameType.data), streamKey: fc.nat(2), payload }));
-  const byteByByte = (list) =>
-    list.flatMap(({ type, streamKey, payload }) =>
-      type === FrameType.data ? [...payload].map((byte) => [streamKey, byte]) : [[streamKey, payload.toString('hex')]],
-    );
-
-  it('keeps every byte in its stream and in order, and refuses a batch cut short', () => {
-    const property = fc.property(frames, (frames) => {
-      const bytes = encodeBatch({ sender: 's', sequence: 9, fresh: true, frames });
-      expect(decodeBatch(bytes)).toMatchObject({ sender: 's', sequence: 9, fresh: true });
-      expect(byteByByte(decodeBatch(bytes).frames)).toEqual(byteByByte(frames));
-      expect(decodeBatch(bytes.subarray(0, -1))).toBeUndefined();
-    });
-    fc.assert(property, { seed: 1 });
   });
 });

@@ -1,3 +1,4 @@
+import { check } from '@turnout/test-support/fuzz';
 import fc from 'fast-check';
 import { JsonDocument, JsonError, ROOT } from '..';
 import { MAX_JSON_DEPTH, MAX_JSON_VALUES } from './scan';
@@ -23,7 +24,7 @@ it('accepts exactly what JSON.parse accepts', () => {
       return text.slice(0, at) + added + text.slice(at + cut);
     });
   const property = fc.property(mutated, (text) => accepts(() => open(text)) === accepts(() => JSON.parse(text)));
-  fc.assert(property, { seed: 1, numRuns: 5000 });
+  check(property, 5000);
 });
 
 it('finds and sets any member, and leaves the others alone', () => {
@@ -35,7 +36,7 @@ it('finds and sets any member, and leaves the others alone', () => {
     const edited = Buffer.concat(json.edited(json.setMembers(ROOT, { model: '"m"', added: '1' })));
     expect(JSON.parse(edited.toString())).toEqual({ ...JSON.parse(text), model: 'm', added: 1 });
   });
-  fc.assert(property, { seed: 2 });
+  check(property);
 });
 
 it('reads a repeated or escaped key as the engine will', () => {
