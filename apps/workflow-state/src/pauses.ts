@@ -13,7 +13,7 @@ import {
   UsageError,
 } from '@turnout/protocol';
 import { ServiceContext } from '@turnout/service';
-import { markFailed, SpanKind } from '@turnout/telemetry';
+import { logIds, markFailed, SpanKind } from '@turnout/telemetry';
 import { type OpenStore, StoreKeeper } from './store-keeper';
 import type { PauseStore } from './stores/pause-store';
 import { publishPauseEnd } from './sweeper';
@@ -127,7 +127,7 @@ export class Pauses {
     } catch (error) {
       for (const span of spans) markFailed(span, 'workflow_store_unavailable');
       // The message alone: a Redis error also carries its command, and so the agents' text.
-      log.warn({ operation, reason: messageOf(error) }, 'the workflow store failed');
+      log.warn({ ...logIds(undefined, traceparent), operation, reason: messageOf(error) }, 'the workflow store failed');
       const reason = error instanceof UsageError ? 'is set up wrongly; see its log' : 'cannot be reached';
       throw new GatewayError('workflow_store_unavailable', `The workflow store ${reason}`);
     } finally {

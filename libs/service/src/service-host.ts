@@ -1,6 +1,6 @@
 import { type Bus, InProcessBus, NatsBus } from '@turnout/bus';
 import type { LiveConfig } from '@turnout/config';
-import type { ServiceName } from '@turnout/protocol';
+import { type ServiceName, VERSION } from '@turnout/protocol';
 import { type Logger, Metrics, Tracing } from '@turnout/telemetry';
 import { listen } from './listen';
 import { createProbeServer } from './probe-server';
@@ -22,6 +22,12 @@ export class ServiceHost {
     const { config, log } = this;
     const metrics = new Metrics();
     metrics.includeProcessMetrics();
+    metrics.gauge('service_info', '1 for each service in this process', ['component', 'version'], (gauge) => {
+      for (const [component] of services) gauge.set({ component, version: VERSION }, 1);
+    });
+    metrics.gauge('bus_connected', 'Whether the bus can be reached', [], (gauge) =>
+      gauge.set(Number(this.bus?.connected ?? false)),
+    );
     const probes = createProbeServer(metrics, () => this.notReadyReason());
     const probesUrl = await listen(probes, config.current.host, config.current.prometheus_port, '--prometheus-port');
     this.cleanups.push(() => probes.close().closeAllConnections());

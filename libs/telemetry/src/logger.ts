@@ -1,6 +1,12 @@
 import pino from 'pino';
+import { spanContextOf } from './tracing';
 
 export type Logger = pino.Logger;
+
+/** The fields that tie a log line to its request's event and spans. */
+export function logIds(requestId: string | undefined, traceparent: string | undefined): object {
+  return { request_id: requestId, trace_id: traceparent && spanContextOf(traceparent)?.traceId };
+}
 
 /** JSON lines on stderr. Callers pass named fields only, never a body or a set of headers. */
 export function createLogger(level: string): Logger {

@@ -2,12 +2,23 @@ import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom
 
 export const LATENCY_BUCKETS_SECS = [0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 180, 600];
 
+export const MAX_MODEL_LABELS = 1_000;
+
 // prom-client gives these gauges a counter's suffix, which promtool refuses.
 const MISNAMED_DEFAULTS = ['handles', 'requests', 'resources'].map((kind) => `nodejs_active_${kind}_total`);
 
 /** One gateway's metrics, each named `turnout_<name>`. Label values must come from a bounded set. */
 export class Metrics {
   readonly registry = new Registry();
+  private readonly modelLabels = new Set<string>();
+
+  /** For counters and histograms, which never forget a label while workers and adapters keep bringing new names. */
+  modelLabel(model: string): string {
+    if (this.modelLabels.has(model)) return model;
+    if (this.modelLabels.size >= MAX_MODEL_LABELS) return '(other)';
+    this.modelLabels.add(model);
+    return model;
+  }
 
   includeProcessMetrics(): void {
     collectDefaultMetrics({ register: this.registry, eventLoopMonitoringPrecision: 100 });
@@ -35,7 +46,7 @@ export class Metrics {
     name: string,
     help: string,
     labelNames: readonly Label[],
-    read: (gauge: Gauge<Label>) => void,
+    read: (gauge: Gauge<Label>) => void | Promise<void>,
   ): void {
     new Gauge({
       name: `turnout_${name}`,
@@ -44,7 +55,7 @@ export class Metrics {
       registers: [this.registry],
       collect() {
         this.reset();
-        read(this);
+        return read(this);
       },
     });
   }

@@ -50,7 +50,7 @@ it('waits out a 429 and a 529 without opening the breaker, and does not retry a 
     times.push(performance.now());
     if (statuses.length > 0) return replyJson(call.response.setHeader('retry-after-ms', 300), statuses.shift(), {});
     return gateway
-      .metric('turnout_worker_breaker_open')
+      .metric('turnout_worker_breakers_open')
       .then((open) => (open ? call.response.destroy() : answerChat(call)));
   };
   expect((await gateway.chat()).status).toBe(200);

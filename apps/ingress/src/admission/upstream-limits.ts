@@ -78,7 +78,7 @@ export class UpstreamLimits implements OnModuleDestroy {
   private learn(workerId: string, model: string, { status, headers }: EngineReplyHead, body: string): number {
     const signal = readSignal(status, headers, body, Date.now());
     if (!signal) return 0;
-    if (signal.pause_ms !== undefined) this.refusals.inc({ model });
+    if (signal.pause_ms !== undefined) this.refusals.inc({ model: this.context.metrics.modelLabel(model) });
     if (this.admission.throttles.record(workerId, model, signal)) {
       const { bus, cluster } = this.context;
       bus.publish(SUBJECTS.upstreamLimits, encodeMessage({ from: cluster.name, worker_id: workerId, model, signal }));

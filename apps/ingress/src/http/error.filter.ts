@@ -2,7 +2,7 @@ import { type ArgumentsHost, Catch, type ExceptionFilter, HttpException } from '
 import { BusError } from '@turnout/bus';
 import { errorBody, errorHeaders } from '@turnout/dialects';
 import { GatewayError, messageOf } from '@turnout/protocol';
-import type { Logger } from '@turnout/telemetry';
+import { type Logger, logIds } from '@turnout/telemetry';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 
 /** Gives whatever a route throws the gateway's one error shape. */
@@ -11,21 +11,21 @@ export class ErrorFilter implements ExceptionFilter {
   constructor(private readonly log: Logger) {}
 
   catch(thrown: unknown, host: ArgumentsHost): void {
-    const { method, url } = host.switchToHttp().getRequest<FastifyRequest>();
+    const { method, url, headers } = host.switchToHttp().getRequest<FastifyRequest>();
     const status =
       thrown instanceof HttpException ? thrown.getStatus() : (thrown as { statusCode?: number }).statusCode;
     let error: GatewayError;
     if (status === 404) error = new GatewayError('route_not_found', `there is no route ${method} ${url.split('?')[0]}`);
     else if (status !== undefined && status < 500) error = new GatewayError('invalid_request', messageOf(thrown));
-    else error = toGatewayError(thrown, this.log);
+    else error = toGatewayError(thrown, this.log, logIds(undefined, headers.traceparent?.toString()));
     const body = errorBody(url.startsWith('/v1/messages') ? 'anthropic' : 'openai', error);
     void host.switchToHttp().getResponse<FastifyReply>().code(error.status).headers(errorHeaders(error)).send(body);
   }
 }
 
-export function toGatewayError(thrown: unknown, log: Logger): GatewayError {
+export function toGatewayError(thrown: unknown, log: Logger, ids: object): GatewayError {
   if (thrown instanceof GatewayError) return thrown;
   if (thrown instanceof BusError) return new GatewayError('bus_unavailable', thrown.message);
-  log.error({ err: thrown }, 'a request failed unexpectedly');
+  log.error({ ...ids, err: thrown }, 'a request failed unexpectedly');
   return new GatewayError('internal_error', 'the gateway failed; its log has the cause');
 }

@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { backoffMs, maxAttempts, type Outcome } from '@turnout/routing';
 import { ServiceContext } from '@turnout/service';
+import { type Logger, logIds, traceparentOf } from '@turnout/telemetry';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Limits } from '../admission/limits';
 import type { Pass } from '../admission/pass';
@@ -59,6 +60,7 @@ export class Dispatcher {
         const mayRetry = exchange.status === undefined && ++tries < maxAttempts(config);
         const next = mayRetry ? planRetry(attempted.retry, pick.worker, picker, job) : 'never';
         if (next === 'never') return conclude(attempted);
+        logRetry(this.context.log, exchange, attempted.result);
         if (next === 'after_backoff') await sleep(backoffMs(config, tries - 1, Math.random));
       }
       return { outcome: 'cancelled' };
@@ -116,6 +118,13 @@ export class Dispatcher {
     const workerId = body.previousResponseId && this.responseOwners.workerIdOf(body.previousResponseId);
     return workerId && this.fleet.workers.has(workerId) ? workerId : undefined;
   }
+}
+
+/** The request may yet succeed, and then nothing else would tell of this failure. */
+function logRetry(log: Logger, { request, span, workerId }: Exchange, result: AttemptResult): void {
+  // An engine's own words may quote the prompt.
+  const reason = 'failure' in result ? result.failure.code : 'reply' in result ? `HTTP ${result.reply.status}` : null;
+  log.info({ ...logIds(request.id, traceparentOf(span)), worker_id: workerId, reason }, 'retrying a request');
 }
 
 function planRetry(

@@ -2,6 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { hashPrompt, RequestBody } from '@turnout/dialects';
 import { GatewayError } from '@turnout/protocol';
 import { ServiceContext } from '@turnout/service';
+import { logIds, traceparentOf } from '@turnout/telemetry';
 import { Tenants } from '../admission/tenants';
 import { Capturer } from '../capture/capturer';
 import { Continuations } from '../continuation/continuations';
@@ -76,7 +77,7 @@ export class Gateway {
   private fail(exchange: Exchange, thrown: unknown): Ending {
     const { sink, request, workerId } = exchange;
     if (sink.gone) return { outcome: 'cancelled' };
-    const error = toGatewayError(thrown, this.context.log);
+    const error = toGatewayError(thrown, this.context.log, logIds(request.id, traceparentOf(exchange.span)));
     exchange.status ??= error.status;
     sendError(sink, request.api, error, workerId === undefined ? undefined : { 'x-turnout-worker': workerId });
     return { outcome: exchange.attempts === 0 ? 'rejected' : 'failed', errorCode: error.code };

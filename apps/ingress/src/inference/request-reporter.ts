@@ -86,7 +86,7 @@ export class RequestReporter {
   }
 
   private count(event: RequestEvent, outcome: RequestOutcome): void {
-    const model = event.model ?? '';
+    const model = this.context.metrics.modelLabel(event.model ?? '');
     this.requests.inc({ route: event.route, model, outcome, status: event.status });
     if (event.attempts > 1) this.retries.inc({ model }, event.attempts - 1);
     if (event.input_tokens) this.tokens.inc({ model, kind: 'input' }, event.input_tokens);

@@ -53,8 +53,9 @@ export class BusTransport extends Server implements CustomTransportStrategy {
       if (!handler.isEventHandler) message.respond(encodeMessage(reply ?? {}));
     } catch (error) {
       const known = error instanceof GatewayError;
+      const trace_id = message.header('traceparent')?.split('-')[1];
       if (!known || handler.isEventHandler)
-        this.log.error({ err: error, subject: message.subject }, 'a handler failed');
+        this.log.error({ err: error, subject: message.subject, trace_id }, 'a handler failed');
       if (!handler.isEventHandler) message.respond(encodeMessage(toFailure(error)));
     }
   }
