@@ -35,7 +35,7 @@ export class ServiceHost {
 
     const tracing = await Tracing.fromEnvironment(services.length === 1 ? `turnout-${services[0][0]}` : 'turnout');
     this.cleanups.push(tracing.close);
-    const bus = (this.bus = await this.openBus());
+    const bus = (this.bus = await this.openBus(services.length === 1 ? services[0][0] : 'serve'));
     this.cleanups.push(() => bus.close());
 
     for (const [name, start] of services) {
@@ -65,9 +65,10 @@ export class ServiceHost {
     }
   }
 
-  private async openBus(): Promise<Bus> {
+  private async openBus(command: ServiceName | 'serve'): Promise<Bus> {
     const settings = this.config.current;
-    if (settings.nats.length > 0) return NatsBus.connect(settings, this.log);
+    const role = command === 'engine-adapter' && settings.sidecar ? 'sidecar' : command;
+    if (settings.nats.length > 0) return NatsBus.connect(settings, this.log, role);
     return new InProcessBus(settings.bus_prefix, settings.data_dir, this.log);
   }
 

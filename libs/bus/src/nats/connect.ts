@@ -21,9 +21,12 @@ const RETRY_MS = 500;
 const WARN_EVERY_ATTEMPTS = 20;
 const PASSING_CODES = new Set<string>([ErrorCode.ConnectionRefused, ErrorCode.Timeout, 'ENOTFOUND', 'EAI_AGAIN']);
 
-/** Connects, waiting for a server that is not up yet. Once connected it redials for ever. */
-export async function connectToNats(settings: NatsSettings, log: BusLog): Promise<NatsConnection> {
-  const options = connectionOptions(settings);
+/**
+ * Connects, waiting for a server that is not up yet. Once connected it redials for ever.
+ * Replies come under `_INBOX.<role>`, so that permissions can keep each role from hearing another's.
+ */
+export async function connectToNats(settings: NatsSettings, log: BusLog, role: string): Promise<NatsConnection> {
+  const options = { ...connectionOptions(settings), name: `turnout-${role}`, inboxPrefix: `_INBOX.${role}` };
   const servers = String(options.servers);
   const deadlineMs = Date.now() + (settings.nats_startup_timeout_secs ?? 0) * 1000;
   for (let attempt = 0; ; attempt++) {
@@ -45,7 +48,6 @@ function connectionOptions(settings: NatsSettings): ConnectionOptions {
   const wantsTls = Boolean(caFile ?? certFile) || urls.some((url) => url.protocol === 'tls:');
   return {
     servers: urls.map((url) => url.host),
-    name: 'turnout',
     ...credentials(settings, urls),
     ...(wantsTls && { tls: { caFile, certFile, keyFile } }),
     timeout: 5_000,

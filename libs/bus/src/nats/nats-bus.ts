@@ -24,8 +24,8 @@ export class NatsBus extends Bus {
   private readonly connectionListeners = new Listeners<[boolean]>();
   private readonly stores = new Map<string, NatsKeyValue>();
 
-  static async connect(settings: NatsSettings, log: BusLog): Promise<NatsBus> {
-    const connection = await connectToNats(settings, log);
+  static async connect(settings: NatsSettings, log: BusLog, role = 'command'): Promise<NatsBus> {
+    const connection = await connectToNats(settings, log, role);
     if (!connection.info?.jetstream) {
       await connection.close();
       throw new Error('the NATS server has JetStream off; start it with -js');
@@ -108,8 +108,11 @@ export class NatsBus extends Bus {
   }
 
   private async followStatus(): Promise<void> {
-    for await (const { type, data } of this.connection.status()) {
-      if (type === Events.Error) this.log.warn({ detail: data }, 'NATS reported an error');
+    for await (const { type, data, permissionContext } of this.connection.status()) {
+      if (permissionContext) {
+        const { operation, subject } = permissionContext;
+        this.log.error({}, `NATS denied this user a ${operation} to ${subject}`);
+      } else if (type === Events.Error) this.log.warn({ detail: data }, 'NATS reported an error');
       if (type !== Events.Disconnect && type !== Events.Reconnect) continue;
       this.connected = type === Events.Reconnect;
       this.maxPayloadBytes = this.connection.info?.max_payload ?? this.maxPayloadBytes;
