@@ -36,7 +36,7 @@ export class PauseClient implements OnApplicationShutdown {
     { parent, timeoutMs }: { parent?: Span; timeoutMs?: number } = {},
   ): Promise<Reply> {
     return this.traced(rpc.subject, parent, (options) =>
-      callRpc(this.context.bus, rpc, request, { ...options, timeoutMs }).catch((error: unknown) => {
+      callRpc(this.context.bus, rpc, request, { ...options, timeoutMs, repeatable: true }).catch((error: unknown) => {
         if (error instanceof BusError && error.kind === 'too_large') return this.overStream(rpc, request, options);
         throw error;
       }),
@@ -60,7 +60,7 @@ export class PauseClient implements OnApplicationShutdown {
     options: CallOptions,
   ): Promise<Reply> {
     const { bus, cluster, log } = this.context;
-    const { node } = await callRpc(bus, PAUSE_RPCS.locate, {});
+    const { node } = await callRpc(bus, PAUSE_RPCS.locate, {}, { repeatable: true });
     this.streams ??= new StreamEndpoint(bus, `${cluster.name}-pauses`, log);
     return callRpcOverStream(this.streams, node, rpc, request, options);
   }
