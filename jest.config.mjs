@@ -2,7 +2,7 @@ const project = (displayName, testMatch) => ({
   displayName,
   testMatch,
   transform: { '\\.ts$': '@swc/jest' },
-  modulePathIgnorePatterns: ['<rootDir>/.nx'],
+  modulePathIgnorePatterns: ['<rootDir>/.nx', '<rootDir>/build/'],
   moduleNameMapper: {
     '^@turnout/test-support$': '<rootDir>/test/support/index.ts',
     '^@turnout/test-support/(.*)$': '<rootDir>/test/support/$1.ts',

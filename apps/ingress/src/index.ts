@@ -1,4 +1,7 @@
+import type { ServiceFlags } from '@turnout/config';
+import type { Launch } from '@turnout/launcher';
 import { listen, type StartService, waitUntil } from '@turnout/service';
+import { captureOverrides, withRecorder } from './capture/while-serving';
 import { drainServer } from './http/drain';
 import { Readiness } from './http/readiness';
 import { createHttpApplication } from './http/server';
@@ -30,3 +33,8 @@ export const startIngress: StartService = async (context) => {
     },
   };
 };
+
+export function planIngress(flags: ServiceFlags): Launch {
+  if (flags.record === undefined) return { services: [['ingress', startIngress]] };
+  return { services: [['ingress', withRecorder(startIngress, flags.record)]], overrides: captureOverrides(flags) };
+}

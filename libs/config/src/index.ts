@@ -11,3 +11,4 @@ export { resolveKey } from './sections/fields';
 export { kubernetesShape, type KubernetesSettings } from './sections/kubernetes';
 export { configuredWorkers, type WorkerConfig } from './sections/workers';
 export * from './smg-flags';
+export * from './service-flags';

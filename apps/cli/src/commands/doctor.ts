@@ -11,7 +11,10 @@ export function doctorCommand(program: Command): void {
     .allowUnknownOption()
     .allowExcessArguments()
     .action(async (_options: unknown, { args }: Command) => {
-      const [{ runDoctor }, { parseFlags }] = await Promise.all([import('../doctor/run'), import('../services/run')]);
-      await runDoctor(parseFlags('doctor', DESCRIPTION, args));
+      const [{ runDoctor }, { parseServiceFlags }] = await Promise.all([
+        import('../doctor/run'),
+        import('@turnout/config'),
+      ]);
+      await runDoctor(parseServiceFlags('doctor', DESCRIPTION, args));
     });
 }

@@ -1,0 +1,4 @@
+import { runAlone } from '@turnout/launcher';
+import { startDiscovery } from './index';
+
+runAlone('discovery', () => ({ services: [['discovery', startDiscovery]] }));

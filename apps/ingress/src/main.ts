@@ -1,0 +1,4 @@
+import { runAlone } from '@turnout/launcher';
+import { planIngress } from './index';
+
+runAlone('ingress', planIngress);

@@ -1,0 +1,4 @@
+import { runAlone } from '@turnout/launcher';
+import { startReplayWorker } from './index';
+
+runAlone('replay-worker', () => ({ services: [['replay-worker', startReplayWorker]] }));

@@ -1,0 +1,4 @@
+import { runAlone } from '@turnout/launcher';
+import { startWorkflowState } from './index';
+
+runAlone('workflow-state', () => ({ services: [['workflow-state', startWorkflowState]] }));

@@ -1,0 +1,29 @@
+// Bundles one service into build/NAME/, with a package.json that lists only the packages that it imports.
+import { copyFileSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { buildConsole } from './build-console.mjs';
+import { bundle, root, threadEntries } from './bundle.mjs';
+
+const SERVICES = ['ingress', 'discovery', 'engine-adapter', 'workflow-state', 'replay-worker'];
+const service = process.argv[2];
+if (!SERVICES.includes(service)) {
+  console.error(`usage: build-service.mjs ${SERVICES.join('|')}`);
+  process.exit(2);
+}
+
+const outdir = join(root, 'build', service);
+rmSync(outdir, { recursive: true, force: true });
+const { metafile } = await bundle({
+  entryPoints: [{ in: `apps/${service}/src/main.ts`, out: 'turnout' }, ...threadEntries(`apps/${service}`)],
+  outdir: join(outdir, 'dist'),
+  metafile: true,
+});
+if (service === 'ingress') await buildConsole(join(outdir, 'dist/console'));
+
+const imported = Object.values(metafile.outputs).flatMap(({ imports }) => imports.map(({ path }) => `${path}/`));
+const { name, version, license, engines, bin, dependencies } = JSON.parse(readFileSync(join(root, 'package.json')));
+const used = Object.entries(dependencies).filter(([name]) => imported.some((path) => path.startsWith(`${name}/`)));
+const manifest = { name, version, license, engines, bin, dependencies: Object.fromEntries(used) };
+writeFileSync(join(outdir, 'package.json'), `${JSON.stringify(manifest, null, 2)}\n`);
+// `npm ci` takes from it only what the shorter list needs, at the versions that were tested.
+copyFileSync(join(root, 'package-lock.json'), join(outdir, 'package-lock.json'));
