@@ -20,7 +20,7 @@ it.each([
   ['responses', '{"model":"m","stream":true}', '{"model":"m","stream":true}'],
   ['chat', '\ufeff{"model":"m"}', '{"model":"m"}'],
   ['generate', '{"text":"hi"}', '{"text":"hi"}'],
-  ['messages', `{"system":[ ${BILLING} , {"text":"b"}],"model":"x"}`, '{"system":[{"text":"b"}],"model":"m"}'],
+  ['messages', `{"system":[ ${BILLING} , {"text":"b"}],"model":"x"}`, '{"system":[  {"text":"b"}],"model":"m"}'],
   ['messages', `{"system":[${BILLING}],"model":"m"}`, '{"system":[],"model":"m"}'],
 ])('edits %s %s no more than needed', (api, sent, received) => expect(forEngine(api, sent)).toBe(received));
 
@@ -30,3 +30,12 @@ it.each([
   ['[]', 'must be a JSON object'],
   ['{"model":1}', '"model" must be a string'],
 ])('refuses %j', (text, message) => expect(() => forEngine('chat', text)).toThrow(message));
+
+it.each([
+  ['[B,null,"s"]', '[null,"s"]'],
+  ['[1,B]', '[1,B]'],
+])('removes nothing but a leading billing block from the system %s', (given, sent) => {
+  const json = (system) => `{"system":${system.replace('B', '{"text":"x-anthropic-billing-header: 1"}')},"model":"m"}`;
+  const pieces = new RequestBody(APIS.messages, Buffer.from(json(given))).forEngine({ model: 'm' });
+  expect(Buffer.concat(pieces).toString()).toBe(json(sent));
+});

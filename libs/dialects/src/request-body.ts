@@ -88,15 +88,15 @@ export class RequestBody {
     if (system === undefined || json.kind(system) !== 'array') return undefined;
     const first = json.items(system).at(0);
     if (first === undefined || !json.startsWith(json.member(first, 'text'), BILLING_BLOCK_PREFIX)) return undefined;
-    return first;
+    // Numbers and literals are not among the items, so one of them may be the first.
+    return json.bytes.subarray(json.start(system), json.start(first)).includes(',') ? undefined : first;
   }
 
   private removalOf(block: JsonNode): JsonEdit {
     const { json } = this;
     const system = json.member(ROOT, 'system') ?? block;
-    const next = json.items(system).at(1);
-    const end = next === undefined ? json.end(system) - 1 : json.start(next);
-    return { start: json.start(system) + 1, end, text: '' };
+    const commaAt = json.bytes.subarray(json.end(block), json.end(system)).indexOf(',');
+    return { start: json.start(block), end: json.end(block) + commaAt + 1, text: '' };
   }
 }
 
