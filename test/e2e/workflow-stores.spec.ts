@@ -6,6 +6,7 @@ import {
   expectOneResumeOf20,
   holdNextCall,
   okJson,
+  QUESTION,
   pauseOn,
   refusalOf,
   resumeOf,
@@ -17,6 +18,7 @@ import {
   startService,
   startWorkflowGateway,
   useSandbox,
+  WEATHER_TOOL,
   type WorkflowGateway,
 } from '@turnout/test-support';
 import { existsSync, writeFileSync } from 'node:fs';
@@ -115,6 +117,30 @@ describe('turnout serve', () => {
       expect(await runOf({ ...resume, model: 'other', n: 2 })).toBeUndefined();
       expect([await runOf(resume), await runOf(resume)]).toEqual([pause.flow.run_id, pause.flow.run_id]);
     }
+  });
+
+  it("holds a resume to the tenant's right to its pause's workflow, whatever name it is sent under", async () => {
+    const engine = await startScriptedEngine(sandbox, { models: ['caller', 'writer'] });
+    engine.onPost = answerAsAgent;
+    const allowing = (...allowed_models) => ({
+      workflow_state: { backend: 'memory' },
+      workflows: { ...workflows, other: workflows.review },
+      model_aliases: { smart: 'review' },
+      tenants: [{ id: 't', api_key: 'key', allowed_models }],
+    });
+    const config = configFile(sandbox, allowing('*'));
+    const serve = await (
+      await startService(sandbox, 'serve', ['--config', config, '--worker-urls', engine.url])
+    ).ready();
+    const chat = (body) => serve.chat(body, { headers: { authorization: 'Bearer key' } });
+    const resumeUnder = async (model) =>
+      resumeOf(await okJson(chat({ model, tools: [WEATHER_TOOL], messages: [QUESTION] })));
+    const [direct, aliased] = [await resumeUnder('review'), await resumeUnder('smart')];
+    writeFileSync(config, stringify(allowing('other', 'smart')));
+    await serve.program.waitForOutput(/config reloaded/);
+
+    for (const model of ['review', 'other', 'smart']) expect((await chat({ ...direct, model })).status).toBe(403);
+    expect((await chat(aliased)).status).toBe(200);
   });
 
   it('makes no store until a workflow is configured, and keeps a pause through reloads and a restart', async () => {

@@ -48,6 +48,11 @@ it.each([
   ['workers:\n  - url: http://a\n  - url: http://a/v1', 't.yaml:3: workers.1.url: is listed twice'],
   ['api_key:\n', 't.yaml:1: api_key: Invalid input'],
   ['forward_headers: [Authorization]', 'never forwarded'],
+  ['workflows:\n  w: { roles: [{ name: r, models: [w] }] }', 't.yaml:2: workflows.w: calls "w", which is a workflow'],
+  [
+    'model_aliases: { a: w }\nworkflows:\n  w: { roles: [{ name: r, models: [a] }] }',
+    't.yaml:3: workflows.w: calls "a", which is an alias of the workflow "w"',
+  ],
   ['- a', 't.yaml:1: expected "key: value" lines'],
 ])('names the line and cause in %j', (text, message) => expect(() => load(text)).toThrow(message));
 

@@ -1,5 +1,6 @@
 import { admissionShape } from '@turnout/admission';
 import { resilienceSettingsShape, routingSettingsShape } from '@turnout/routing';
+import { nestingFaults } from '@turnout/workflow';
 import { z } from 'zod';
 import { accessShape } from './sections/access';
 import { captureShape } from './sections/capture';
@@ -12,19 +13,25 @@ import { workersShape } from './sections/workers';
 import { workflowsShape } from './sections/workflows';
 
 /** The one source of YAML keys, flags, validation and the reference page. */
-export const configSchema = z.strictObject({
-  ...processShape,
-  ...accessShape,
-  ...workersShape,
-  ...disaggregationShape,
-  ...kubernetesShape,
-  ...requestsShape,
-  ...captureShape,
-  ...providersShape,
-  ...workflowsShape,
-  ...admissionShape,
-  ...routingSettingsShape,
-  ...resilienceSettingsShape,
-});
+export const configSchema = z
+  .strictObject({
+    ...processShape,
+    ...accessShape,
+    ...workersShape,
+    ...disaggregationShape,
+    ...kubernetesShape,
+    ...requestsShape,
+    ...captureShape,
+    ...providersShape,
+    ...workflowsShape,
+    ...admissionShape,
+    ...routingSettingsShape,
+    ...resilienceSettingsShape,
+  })
+  .superRefine(({ workflows, model_aliases }, context) => {
+    for (const { path, message } of nestingFaults(workflows, model_aliases)) {
+      context.addIssue({ code: 'custom', path: ['workflows', ...path], message });
+    }
+  });
 
 export type Config = z.infer<typeof configSchema>;

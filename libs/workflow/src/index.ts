@@ -6,4 +6,4 @@ export * from './ports';
 export * from './resume';
 export * from './run';
 export * from './run-state';
-export { workflowsSchema } from './workflows-section';
+export { nestingFaults, workflowsSchema } from './workflows-section';

@@ -12,7 +12,6 @@ it.each([
   [{ roles: [role('a'), role('b')], max_steps: 1 }, 'has 2 steps, but max_steps is 1'],
   [{ roles: [role('a b'), role('A_B')] }, 'flow.roles.1: step "a-b" has the name of an earlier step'],
   [{ roles: [role('a', { access_list: ['a'] })] }, 'flow.roles.0: step "a" lists "a"'],
-  [{ roles: [role('a')], final: { model: 'flow' } }, 'calls "flow", which is a workflow'],
   [{ roles: [role('a')], min_successful_responses: 2 }, 'flow.min_successful_responses'],
   [{ ...dynamic, max_upstream_calls: 7 }, 'can take 8 calls'],
 ])('refuses %j', (flow, expected) => {

@@ -46,18 +46,24 @@ function sizeFaults(definition: WorkflowDefinition): Fault[] {
   return faults;
 }
 
-function nestingFaults(definition: WorkflowDefinition, workflows: object): Fault[] {
-  const { roles = [], models = [], planner, judge, final } = definition;
-  const called = new Set([
-    ...roles.flatMap((role) => role.models),
-    ...models,
-    planner?.model,
-    judge?.model,
-    final?.model,
-  ]);
-  return [...called]
-    .filter((model) => model !== undefined && Object.hasOwn(workflows, model))
-    .map((model) => ({ path: [], message: `calls "${model}", which is a workflow; workflows call only models` }));
+function calledModels({ roles = [], models = [], planner, judge, final }: WorkflowDefinition): Set<string> {
+  const names = [...roles.flatMap((role) => role.models), ...models, planner?.model, judge?.model, final?.model];
+  return new Set(names.filter((name) => name !== undefined));
+}
+
+/** Calls of one workflow to another. Wildcard aliases are left out: a model that a worker serves beats them. */
+export function nestingFaults(
+  workflows: Readonly<Record<string, WorkflowDefinition>>,
+  aliases: Readonly<Record<string, string>>,
+): Fault[] {
+  return Object.entries(workflows).flatMap(([name, definition]) =>
+    [...calledModels(definition)].flatMap((called) => {
+      const isAlias = Object.hasOwn(aliases, called);
+      if (!Object.hasOwn(workflows, isAlias ? aliases[called] : called)) return [];
+      const what = isAlias ? `an alias of the workflow "${aliases[called]}"` : 'a workflow';
+      return { path: [name], message: `calls "${called}", which is ${what}; workflows call only models` };
+    }),
+  );
 }
 
 /** The `workflows` section of the config: definitions by the model name that clients ask for. */
@@ -65,7 +71,7 @@ export const workflowsSchema = z.record(z.string().min(1), definitionSchema).sup
   (workflows, context) => {
     for (const [name, definition] of Object.entries(workflows)) {
       const faults = modeFaults(definition);
-      if (faults.length === 0) faults.push(...sizeFaults(definition), ...nestingFaults(definition, workflows));
+      if (faults.length === 0) faults.push(...sizeFaults(definition));
       for (const { path, message } of faults) context.addIssue({ code: 'custom', path: [name, ...path], message });
     }
   },

@@ -29,13 +29,17 @@ export class Tenants {
     return allowed?.some((pattern) => matchesPattern(pattern, model) || matchesPattern(pattern, asked)) ?? true;
   }
 
+  isKeptToSomeModels(tenantId: string | null): boolean {
+    return tenantId !== null && this.byId().get(tenantId)?.allowed_models !== undefined;
+  }
+
   mayUseProviders(tenantId: string | null): boolean {
     return tenantId === null || this.byId().get(tenantId)?.allow_providers !== false;
   }
 
   /** An adapter is a model of its own, so a tenant that is kept to some models must ask for it by name. */
   checkAdapterFields(tenantId: string | null, { json }: RequestBody): void {
-    if (tenantId === null || !this.byId().get(tenantId)?.allowed_models) return;
+    if (!this.isKeptToSomeModels(tenantId)) return;
     const param = ADAPTER_FIELDS.find((field) => {
       const node = json.member(ROOT, field);
       if (node === undefined || json.kind(node) === 'null') return false;

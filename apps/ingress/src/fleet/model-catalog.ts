@@ -47,11 +47,7 @@ export class ModelCatalog {
 
   /** The names that a tenant may use. Errors show it no others. */
   namesFor(tenant: string | null): string[] {
-    return this.names.filter((name) => {
-      const model = this.resolve(name);
-      if (!this.tenants.mayUse(tenant, model, name)) return false;
-      return this.tenants.mayUseProviders(tenant) || !this.fleet.groups.get(model)?.hasOnlyProviders;
-    });
+    return this.names.filter((name) => this.isOpenTo(tenant, name));
   }
 
   /** An exact alias beats a model's or adapter's own name, which beats a wildcard. With no name, the only base model is meant. */
@@ -83,8 +79,12 @@ export class ModelCatalog {
     const group = groups.get(model);
     if (group) return group;
     if (groups.size === 0) throw this.nothingServed();
-    const meanings = this.fleet.aliases.get(model);
-    if (meanings) {
+    if (this.workflow(model)) {
+      const message = `an alias leads to the workflow ${JSON.stringify(model)}, but workflows call only models`;
+      throw new GatewayError('model_not_found', message, { param: 'model' });
+    }
+    const meanings = this.fleet.aliases.get(model)?.filter((name) => this.isOpenTo(tenant, name));
+    if (meanings?.length) {
       const message = `${JSON.stringify(model)} may mean ${meanings.slice(0, MAX_NAMES_IN_MESSAGE).join(' or ')}; name one in full`;
       throw new GatewayError('invalid_request', message, { param: 'model' });
     }
@@ -93,6 +93,12 @@ export class ModelCatalog {
     }
     const message = `no worker serves the model ${JSON.stringify(model)}; ${this.choices(tenant)}`;
     throw new GatewayError('model_not_found', message, { param: 'model' });
+  }
+
+  private isOpenTo(tenant: string | null, name: string): boolean {
+    const model = this.resolve(name);
+    if (!this.tenants.mayUse(tenant, model, name)) return false;
+    return this.tenants.mayUseProviders(tenant) || !this.fleet.groups.get(model)?.hasOnlyProviders;
   }
 
   /** A short name with several meanings stays as it is, for `groupOf` to refuse. */

@@ -84,10 +84,18 @@ export class Workflows {
   /** Writes the reply, or throws the `GatewayError` that the client should get. Inner calls go to `handle`. */
   async serve(exchange: Exchange, job: WorkflowJob, handle: HandleRequest): Promise<Ending> {
     const sink = job.bridge?.sinkFor(exchange) ?? exchange.sink;
-    this.tenants.checkModel(exchange.request.tenant, job.workflow, job.model);
+    await this.checkAllowed(exchange.request.tenant, job);
     // A resume may name anything, so all names that are not configured share one limit.
     const program = this.catalog.workflow(job.workflow) ? job.workflow : '(removed)';
     return this.limits.inRun(exchange, program, job.bytes, () => this.reply(exchange, job, handle, sink));
+  }
+
+  /** A resume may be sent under any name, so what counts is its pause's workflow and the alias that began it. */
+  private async checkAllowed(tenant: string | null, { pauseId, workflow, model }: WorkflowJob): Promise<void> {
+    if (!this.tenants.isKeptToSomeModels(tenant)) return;
+    const { label } = pauseId === undefined ? {} : await this.client.call(PAUSE_RPCS.peek, { id: pauseId, tenant });
+    if (label) this.tenants.checkModel(tenant, label.workflow, wasAskedAs(label, model) ? model : label.workflow);
+    else this.tenants.checkModel(tenant, workflow, model);
   }
 
   private async reply(exchange: Exchange, job: WorkflowJob, handle: HandleRequest, sink: ReplySink): Promise<Ending> {
