@@ -15,6 +15,7 @@ import {
   startSplitGateway,
   useSandbox,
 } from '@turnout/test-support';
+import { startSglang } from '../support/runtime-stand-ins';
 
 const sandbox = useSandbox('suite');
 const ROLES = { sglang: 'm', sglang2: 'm', nixl: 'nixl', mooncake: 'mooncake' };
@@ -198,6 +199,18 @@ describe("vLLM's protocol", () => {
     expect([response.status, response.headers.get('x-turnout-worker')]).toEqual([502, prefiller.id]);
     expect([decode.requests.length, prefiller.breaker, decoder.breaker]).toEqual([0, 'open', 'closed']);
   });
+});
+
+it('asks SGLang in chat for a Messages or Responses client, since its other routes may drop the room', async () => {
+  const engines = [await startSglang(sandbox), await startSglang(sandbox)];
+  const gateway = await startService(sandbox, 'serve', ['--prefill', engines[0].url, '--decode', engines[1].url]);
+  await gateway.ready(2);
+  await okJson(
+    gateway.post('/v1/messages', { model: 'm', max_tokens: 9, messages: [{ role: 'user', content: 'Hi' }] }),
+  );
+  await okJson(gateway.post('/v1/responses', { model: 'm', input: 'Hi' }));
+  const call = { url: '/v1/chat/completions', body: { bootstrap_room: expect.any(Number) } };
+  expect(engines[1].requests).toMatchObject([call, call]);
 });
 
 it('routes each side by its own policy, and is not ready with one side missing', async () => {

@@ -1,5 +1,5 @@
 import { APIS, JsonDocument } from '@turnout/dialects';
-import { planHandoff } from './handoff';
+import { needsHandoff, planHandoff } from './handoff';
 
 function plan(api: string, body: object, runtime: string, worker = {}) {
   const request = new JsonDocument(Buffer.from(JSON.stringify(body)));
@@ -12,7 +12,7 @@ function plan(api: string, body: object, runtime: string, worker = {}) {
 const parsed = (pieces: Buffer[]) => JSON.parse(Buffer.concat(pieces).toString());
 
 it.each([
-  ['chat', { n: 3 }, 3],
+  ['chat', { n: 3 }, undefined],
   ['chat', { n: 1 }, undefined],
   ['completions', { prompt: ['a', 'b'] }, 2],
   ['completions', { prompt: [1, 2, 3] }, undefined],
@@ -27,14 +27,16 @@ it.each([
 });
 
 it("draws rooms from all 63 bits, in place of the client's", () => {
-  const text = Buffer.concat(plan('chat', { n: 200, bootstrap_room: 1 }, 'sglang').body).toString();
+  const text = Buffer.concat(
+    plan('completions', { prompt: Array(200).fill('a'), bootstrap_room: 1 }, 'sglang').body,
+  ).toString();
   const rooms = /"bootstrap_room":\[(.*?)\]/.exec(text)[1].split(',').map(BigInt);
   expect(rooms.every((room) => room < 2n ** 63n)).toBe(true);
   expect(rooms.some((room) => room > 2n ** 62n && room % 2n === 1n)).toBe(true);
 });
 
-it('refuses a batch that would take a list without end', () => {
-  expect(() => plan('chat', { n: 1e9 }, 'sglang')).toThrow('at most 4096');
+it('refuses a batch past the limit', () => {
+  expect(() => plan('completions', { prompt: Array(4097).fill('a') }, 'sglang')).toThrow('at most 4096');
 });
 
 it.each([
@@ -54,4 +56,11 @@ it("leaves decode to recompute when prefill hands nothing over, whatever the cli
     parsed(plan('chat', body, 'vllm').decodeBody(Buffer.from('{"kv_transfer_params":null}')));
   expect(decodeBody({ max_tokens: 5 })).toEqual({ max_tokens: 5 });
   expect(decodeBody({ kv_transfer_params: { remote_host: 'elsewhere' } })).toEqual({ kv_transfer_params: null });
+});
+
+it.each([
+  ['resp_1', false],
+  [null, true],
+])('with the previous response %s, vLLM needs a prefill worker: %s', (previous_response_id, needed) => {
+  expect(needsHandoff(new JsonDocument(Buffer.from(JSON.stringify({ previous_response_id }))), 'vllm')).toBe(needed);
 });

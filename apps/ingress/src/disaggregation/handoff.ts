@@ -12,9 +12,13 @@ export type Handoff =
   /** vLLM's: decode is told where the cache is once prefill has answered. */
   | { readonly order: 'sequential'; readonly prefillBody: Buffer[]; decodeBody(prefillReply: Buffer): Buffer[] };
 
-/** vLLM hands a cache over once, so several samples of one prompt are left to the decode worker alone. */
+/**
+ * vLLM hands a cache over once, so several samples of one prompt are left to the decode worker alone. So is the
+ * follow-up to a stored response, which the prefill worker has never seen.
+ */
 export function needsHandoff(request: JsonDocument, runtime: string | undefined): boolean {
-  return runtime !== 'vllm' || samplesOf(request) <= 1;
+  const isFollowUp = request.kind(request.member(ROOT, 'previous_response_id')) === 'string';
+  return runtime !== 'vllm' || (samplesOf(request) <= 1 && !isFollowUp);
 }
 
 export function planHandoff(
@@ -29,7 +33,7 @@ export function planHandoff(
 function concurrent(request: JsonDocument, api: Api, prefill: WorkerRecord): Handoff {
   const size = batchSizeOf(request, api);
   if (size !== undefined && size > MAX_BATCH) {
-    throw new GatewayError('invalid_request', `a disaggregated request holds at most ${MAX_BATCH} prompts or samples`);
+    throw new GatewayError('invalid_request', `a disaggregated request holds at most ${MAX_BATCH} prompts`);
   }
   const each = (value: () => string): string => (size ? `[${Array.from({ length: size }, value).join()}]` : value());
   const body = withMembers(request, {
@@ -77,9 +81,11 @@ function transferParamsIn(reply: JsonDocument): string | undefined {
   return reply.bytes.toString('utf8', reply.start(node), reply.end(node));
 }
 
-/** Undefined for a single prompt. A list of token ids is one prompt; its numbers have no nodes. */
+/**
+ * SGLang takes a room for each prompt, and derives those of its samples. Undefined for a single prompt. A list of
+ * token ids is one prompt; its numbers have no nodes.
+ */
 function batchSizeOf(request: JsonDocument, api: Api): number | undefined {
-  if (api.name === 'chat') return samplesOf(request) > 1 ? samplesOf(request) : undefined;
   if (api.name !== 'completions' && api.name !== 'generate') return undefined;
   const isList = (node: JsonNode | undefined): node is JsonNode => request.kind(node) === 'array';
   const prompts = api.promptFields.map((field) => request.member(ROOT, field)).find(isList);

@@ -12,6 +12,8 @@ import { CLIENT_DIALECTS } from './client-dialects';
 const ENGINE_DIALECTS: readonly BackendDialect[] = ['chat', 'responses', 'messages'];
 /** Its `/v1/responses` silently drops freeform and namespaced tools, and its streams make OpenAI's SDK throw. */
 const LLAMACPP_DIALECTS: readonly BackendDialect[] = ['chat', 'messages'];
+/** Many releases drop the bootstrap fields from Messages and Responses requests, and then refuse them. */
+const SGLANG_DECODE_DIALECTS: readonly BackendDialect[] = ['chat'];
 const PROVIDER_DIALECTS: Readonly<Record<Provider, readonly BackendDialect[]>> = {
   openai: ['chat', 'responses'],
   xai: ['chat', 'responses'],
@@ -64,6 +66,7 @@ export class WorkerDialects {
 function dialectsOf({ provider, record, snapshot }: FleetWorker): readonly BackendDialect[] {
   if (record.dialects) return record.dialects;
   if (provider) return PROVIDER_DIALECTS[provider];
+  if (snapshot?.runtime === 'sglang' && record.worker_type === 'decode') return SGLANG_DECODE_DIALECTS;
   return snapshot?.runtime === 'llamacpp' ? LLAMACPP_DIALECTS : ENGINE_DIALECTS;
 }
 
