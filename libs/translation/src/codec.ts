@@ -33,6 +33,8 @@ export interface Target {
   readonly model: string;
   /** Absent for a self-hosted engine. Providers refuse the fields that engines add. */
   readonly provider?: string;
+  /** The kind of engine, such as `vllm`. */
+  readonly runtime?: string;
   /** Tells apart the services that are compatible with OpenAI. */
   readonly host?: string;
 }

@@ -132,3 +132,13 @@ export function resultText(result: ToolResultPart): string {
 export function splitResults(parts: readonly UserPart[]): { results: ToolResultPart[]; rest: ContentPart[] } {
   return { results: partsOfType(parts, 'tool_result'), rest: parts.filter((part) => part.type !== 'tool_result') };
 }
+
+/**
+ * In chat and Responses, a history that ends with the assistant asks for another turn. Some backends would carry on
+ * that message instead, or refuse it, so for them a user turn follows.
+ */
+export function awaitingReply(conversation: Conversation): Conversation {
+  const { turns, continuesLastTurn } = conversation;
+  if (continuesLastTurn || turns.at(-1)?.role !== 'assistant') return conversation;
+  return { ...conversation, turns: [...turns, { role: 'user', parts: [textPart('(continue)')] }] };
+}

@@ -47,6 +47,10 @@ function check(body) {
   onlyFields(body, FIELDS);
   checkMessages(body.messages);
   demand(
+    body.messages.at(-1).role !== 'assistant' || body.model.includes('haiku-4-5'),
+    'This model does not support assistant message prefill. The conversation must end with a user message.',
+  );
+  demand(
     JSON.stringify(body).split('"cache_control"').length <= 5,
     'A maximum of 4 blocks with cache_control may be provided',
   );

@@ -17,6 +17,7 @@ function check(body) {
   onlyFields(body, 'contents systemInstruction tools toolConfig generationConfig');
   onlyFields(body.generationConfig ?? {}, CONFIG_FIELDS);
   demand(body.contents?.length, 'contents is not specified');
+  demand(body.contents.at(-1).role === 'user', 'Requests ending with a model turn are not supported.');
   body.contents.forEach((content, index) => {
     demand(['user', 'model'].includes(content.role), 'Please use a valid role: user, model.');
     demand(content.parts.length > 0, 'contents.parts must not be empty.');

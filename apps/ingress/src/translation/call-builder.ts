@@ -8,6 +8,7 @@ import {
   fitOutputCap,
   openAiOutputLimit,
   parseJson,
+  type Target,
   withoutForeignReasoning,
   writeJson,
 } from '@turnout/translation';
@@ -87,23 +88,26 @@ export class CallBuilder {
   private count({ conversation, backend }: Translation, job: Job, worker: FleetWorker): [BackendRequest, ReplyRelay] {
     const prompt = hashPrompt(new RequestBody(APIS.messages, job.body.json.bytes), job.model);
     const estimate = this.estimator.estimate(job.model, prompt);
-    const request = countRequest(conversation, backend, worker.snapshot?.runtime, {
-      model: worker.lora.choose(job.model, job.body).model,
-      provider: worker.provider,
-    });
+    const request = countRequest(
+      conversation,
+      backend,
+      targetOf(worker, worker.lora.choose(job.model, job.body).model),
+    );
     return request ? [request, countRelay(estimate)] : [{ path: '', body: {} }, estimateRelay(estimate)];
   }
 }
 
 function generation(translation: Translation, job: Job, worker: FleetWorker): [BackendRequest, ReplyRelay] {
   const { model, members = {} } = worker.lora.choose(job.model, job.body);
-  const request = BACKEND_CODECS[translation.backend].writeRequest(translation.conversation, {
-    model,
-    provider: worker.provider,
-    host: worker.provider && new URL(worker.record.url).hostname,
-  });
+  const request = BACKEND_CODECS[translation.backend].writeRequest(translation.conversation, targetOf(worker, model));
   for (const name in members) Object.assign(request.body, { [name]: parseJson(members[name]) });
   return [request, new ConvertingRelay((head) => new ReplyConverter(translation, head))];
+}
+
+function targetOf({ provider, record, snapshot }: FleetWorker, model: string): Target {
+  return provider
+    ? { model, provider, host: new URL(record.url).hostname }
+    : { model, runtime: snapshot?.runtime ?? undefined };
 }
 
 function withOwnReasoning(job: Job, worker: FleetWorker): Job {

@@ -17,10 +17,9 @@ const ESTIMATE_HEADERS = { ...JSON_HEADERS, 'x-turnout-token-count': 'estimate' 
 export function countRequest(
   conversation: Conversation,
   backend: BackendDialect,
-  runtime: string | null | undefined,
   target: Target,
 ): BackendRequest | undefined {
-  if (backend !== 'gemini' && !(backend === 'chat' && runtime === 'vllm')) return undefined;
+  if (backend !== 'gemini' && !(backend === 'chat' && target.runtime === 'vllm')) return undefined;
   const { path, body } = BACKEND_CODECS[backend].writeRequest({ ...conversation, stream: false }, target);
   if (backend === 'chat')
     return { path: '/tokenize', body: { model: body.model, messages: body.messages, tools: body.tools } };

@@ -2,6 +2,7 @@ import { type CallIdRule, fitCallIds } from '../call-ids';
 import type { BackendRequest, Target } from '../codec';
 import {
   type AssistantPart,
+  awaitingReply,
   type ContentPart,
   type Conversation,
   mediaOf,
@@ -15,7 +16,7 @@ import {
 } from '../conversation';
 import { cannotCarry, urlOf } from '../fields';
 import { unlessEmpty } from '../json';
-import { isOpenAiReasoner } from '../openai-models';
+import { settingsFor } from './settings';
 
 const CALL_IDS: CallIdRule = { accepts: /^.{1,40}$/, length: 24 };
 /** An engine's own ids go back as they came: Kimi's hold the tool's name, at any length. */
@@ -24,8 +25,13 @@ const MISTRAL_CALL_IDS: CallIdRule = { accepts: /^[a-zA-Z0-9]{9}$/, length: 9 };
 const MISTRAL_MODEL = /(mis|mix|minis|magis|devs|codes|pix)tral/i;
 /** They refuse a message with `reasoning_content`, which other compatible services need in a tool loop. */
 const HOSTS_WITHOUT_REASONING = /(^|\.)(mistral\.ai|groq\.com)$/;
+/** They read `reasoning` in place of `reasoning_content`, which only older releases of vLLM know. */
+const RUNTIMES_WITH_REASONING = ['vllm', 'ollama'];
+/** SGLang takes a final assistant message for the user's, and the others carry it on. */
+const RUNTIMES_NEEDING_USER_LAST = ['sglang', 'llamacpp', 'ollama'];
 
-export function writeRequest(conversation: Conversation, target: Target): BackendRequest {
+export function writeRequest(asked: Conversation, target: Target): BackendRequest {
+  const conversation = RUNTIMES_NEEDING_USER_LAST.includes(target.runtime ?? '') ? awaitingReply(asked) : asked;
   const { system, stream, format } = conversation;
   const usualIds = target.provider ? CALL_IDS : ENGINE_CALL_IDS;
   const turns = fitCallIds(conversation.turns, MISTRAL_MODEL.test(target.model) ? MISTRAL_CALL_IDS : usualIds);
@@ -38,13 +44,11 @@ export function writeRequest(conversation: Conversation, target: Target): Backen
       ),
     ],
     ...toolFields(conversation),
-    ...generationFields(conversation, target),
+    ...settingsFor(conversation, target),
     stop: conversation.stop?.sequences,
     response_format: format && responseFormat(format),
     ...(stream && { stream, stream_options: { include_usage: true } }),
-    ...(target.provider === undefined && engineFields(conversation)),
   };
-  if (conversation.continuesLastTurn && target.provider) throw cannotCarry('messages', 'A final assistant message');
   return { path: '/v1/chat/completions', body };
 }
 
@@ -69,14 +73,16 @@ function contentPart(part: ContentPart): object {
   return { type: 'file', file: { filename: part.filename ?? 'document.pdf', file_data: urlOf(part) } };
 }
 
-function assistantMessage(parts: AssistantPart[], { host = '' }: Target): object {
+function assistantMessage(parts: AssistantPart[], { host = '', runtime = '' }: Target): object {
   const takesReasoning = !HOSTS_WITHOUT_REASONING.test(host);
   // Signed reasoning is another kind of backend's, and means nothing here.
-  const reasoning = partsOfType(parts, 'reasoning').filter((part) => takesReasoning && !part.signature);
+  const thoughts = partsOfType(parts, 'reasoning').filter((part) => takesReasoning && !part.signature);
+  const reasoning = thoughts.map((part) => part.text).join('') || undefined;
   return {
     role: 'assistant',
     content: textOf(parts, ''),
-    reasoning_content: reasoning.map((part) => part.text).join('') || undefined,
+    reasoning_content: reasoning,
+    reasoning: RUNTIMES_WITH_REASONING.includes(runtime) ? reasoning : undefined,
     tool_calls: unlessEmpty(partsOfType(parts, 'tool_call').map(writeToolCall)),
   };
 }
@@ -85,7 +91,7 @@ export function writeToolCall(call: ToolCallPart): object {
   return { id: call.id, type: 'function', function: { name: call.name, arguments: call.arguments } };
 }
 
-function toolFields({ tools, toolChoice, parallelToolCalls }: Conversation): object {
+function toolFields({ tools, toolChoice }: Conversation): object {
   if (tools.length === 0) return {};
   return {
     tools: tools.map(({ name, description, schema, strict }) => ({
@@ -94,33 +100,6 @@ function toolFields({ tools, toolChoice, parallelToolCalls }: Conversation): obj
     })),
     tool_choice:
       typeof toolChoice === 'object' ? { type: 'function', function: { name: toolChoice.name } } : toolChoice,
-    parallel_tool_calls: parallelToolCalls,
-  };
-}
-
-function generationFields({ maxOutputTokens, sampling, reasoning }: Conversation, target: Target): object {
-  if (isOpenAiReasoner(target)) {
-    const effort = reasoning?.effort === 'none' ? undefined : reasoning?.effort;
-    return { max_completion_tokens: maxOutputTokens, reasoning_effort: effort };
-  }
-  return {
-    max_tokens: maxOutputTokens,
-    temperature: sampling.temperature,
-    top_p: sampling.topP,
-    seed: sampling.seed,
-    frequency_penalty: sampling.frequencyPenalty,
-    presence_penalty: sampling.presencePenalty,
-  };
-}
-
-function engineFields({ sampling, reasoning, continuesLastTurn, engineFields: given }: Conversation): object {
-  return {
-    top_k: sampling.topK,
-    ...(reasoning?.effort === 'none'
-      ? { chat_template_kwargs: { enable_thinking: false } }
-      : { reasoning_effort: reasoning?.effort }),
-    ...(continuesLastTurn && { continue_final_message: true, add_generation_prompt: false }),
-    ...given,
   };
 }
 

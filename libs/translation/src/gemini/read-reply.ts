@@ -9,6 +9,7 @@ const part = z.object({
   text: optionalText,
   thought: optionalFlag,
   thoughtSignature: optionalText,
+  inlineData: optional(z.object({ mimeType: optionalText })),
   functionCall: optional(z.object({ id: optionalText, name: z.string(), args: optional(jsonObject) })),
 });
 const usage = z.object({
@@ -27,6 +28,11 @@ const response = z.object({
   usageMetadata: optional(usage),
 });
 
+const STOP_REASONS: ReadonlyMap<string, StopReason> = new Map([
+  ['STOP', 'end'],
+  ['MAX_TOKENS', 'length'],
+  ['CONTINUATION', 'length'],
+]);
 const REFUSED = /SAFETY|RECITATION|BLOCKLIST|PROHIBITED|SPII|LANGUAGE/;
 
 export class GeminiReader implements StreamReader {
@@ -51,11 +57,14 @@ export class GeminiReader implements StreamReader {
     if (chunk.promptFeedback?.blockReason) this.stop = 'refusal';
     const candidate = chunk.candidates?.[0];
     const reason = candidate?.finishReason;
-    if (reason === 'STOP') this.stop = 'end';
-    else if (reason === 'MAX_TOKENS') this.stop = 'length';
-    else if (reason && REFUSED.test(reason)) this.stop = 'refusal';
-    else if (reason) return [{ type: 'failure', failure: readFailure(`Gemini stopped with ${reason}`) }];
-    const events = (candidate?.content?.parts ?? []).flatMap((item) => this.partEvents(item));
+    if (reason && reason !== 'FINISH_REASON_UNSPECIFIED') {
+      this.stop = STOP_REASONS.get(reason) ?? (REFUSED.test(reason) ? 'refusal' : undefined);
+      if (!this.stop) return [{ type: 'failure', failure: readFailure(`Gemini stopped with ${reason}`) }];
+    }
+    const parts = candidate?.content?.parts ?? [];
+    const media = parts.find(({ inlineData, thought }) => inlineData && !thought)?.inlineData;
+    if (media) return [cannotDeliver(media.mimeType)];
+    const events = parts.flatMap((item) => this.partEvents(item));
     return [{ type: 'start', model: chunk.modelVersion }, ...events];
   }
 
@@ -79,6 +88,12 @@ export class GeminiReader implements StreamReader {
 export function readReply(body: unknown): ReplyEvent[] {
   const reader = new GeminiReader();
   return [...reader.take(body), ...reader.finish()];
+}
+
+/** A 400, since a retry would pay for another image and fail the same way. */
+function cannotDeliver(mediaType = 'media'): ReplyEvent {
+  const message = `The model replied with ${mediaType}, and only text and tool calls can be translated from Gemini`;
+  return { type: 'failure', failure: readFailure(message, 400) };
 }
 
 function usageOf(counts: z.output<typeof usage>): Usage {

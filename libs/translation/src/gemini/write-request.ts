@@ -1,8 +1,9 @@
 import { type CallIdRule, fitCallIds } from '../call-ids';
 import type { BackendRequest, Target } from '../codec';
-import type { Conversation, ToolChoice } from '../conversation';
-import { cannotCarry, EFFORT_BUDGET_TOKENS } from '../fields';
+import { awaitingReply, type Conversation, type ToolChoice } from '../conversation';
+import { cannotCarry } from '../fields';
 import { writeContents } from './contents';
+import { thinkingConfig } from './thinking';
 
 const CALL_IDS: CallIdRule = { accepts: /^[\w-]{1,64}$/, length: 24 };
 const CALLING_MODES = { auto: 'AUTO', none: 'NONE', required: 'ANY' } as const;
@@ -23,14 +24,14 @@ export function writeRequest(conversation: Conversation, target: Target): Backen
       tools: [{ functionDeclarations }],
       toolConfig: toolChoice && { functionCallingConfig: callingConfig(toolChoice) },
     }),
-    contents: writeContents(fitCallIds(conversation.turns, CALL_IDS)),
+    contents: writeContents(fitCallIds(awaitingReply(conversation).turns, CALL_IDS)),
     generationConfig: generationConfig(conversation, target.model),
   };
   const method = conversation.stream ? 'streamGenerateContent?alt=sse' : 'generateContent';
   return { path: `${modelPath(target.model)}:${method}`, body };
 }
 
-export function modelPath(model: string): string {
+function modelPath(model: string): string {
   return `/v1beta/models/${encodeURIComponent(model.replace(/^models\//, ''))}`;
 }
 
@@ -52,17 +53,4 @@ function generationConfig({ sampling, maxOutputTokens, stop, format, reasoning }
     responseJsonSchema: format?.schema,
     thinkingConfig: reasoning && thinkingConfig(reasoning, model),
   };
-}
-
-/** Gemini 2.5 takes a budget, later models a level, and earlier ones neither. Pro models cannot stop thinking. */
-function thinkingConfig(
-  { effort, budgetTokens }: NonNullable<Conversation['reasoning']>,
-  model: string,
-): object | undefined {
-  if (/gemini-(1|2\.0)|gemma/.test(model)) return undefined;
-  const includeThoughts = effort !== 'none';
-  if (!model.includes('gemini-2.5'))
-    return { includeThoughts, thinkingLevel: effort === 'none' || effort === 'low' ? 'LOW' : 'HIGH' };
-  const budget = Math.min(budgetTokens ?? EFFORT_BUDGET_TOKENS[effort], EFFORT_BUDGET_TOKENS.high);
-  return { includeThoughts, thinkingBudget: model.includes('pro') ? Math.max(budget, 128) : budget };
 }

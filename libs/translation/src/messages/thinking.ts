@@ -24,7 +24,9 @@ export function generationFields(conversation: Conversation, model: string): Gen
   if (EFFORT_MODEL.test(model)) {
     // Without `display`, some models return a signature and no text.
     const thinking = { type: 'adaptive', display: 'summarized' };
-    return { max_tokens: cap, ...(wanted && { thinking, effort: wanted.effort }) };
+    // The newest think whether asked to or not, so the effort is sent either way.
+    const effort = reasoning?.effort === 'none' ? 'low' : reasoning?.effort;
+    return { max_tokens: cap, thinking: wanted && thinking, effort };
   }
   // The budget counts against the cap, so half is kept for the answer.
   const budget = wanted ? Math.min(wanted.budgetTokens ?? EFFORT_BUDGET_TOKENS[wanted.effort], Math.floor(cap / 2)) : 0;

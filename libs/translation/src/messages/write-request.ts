@@ -2,6 +2,7 @@ import { type CallIdRule, fitCallIds } from '../call-ids';
 import type { BackendRequest, Target } from '../codec';
 import {
   type AssistantPart,
+  awaitingReply,
   type ContentPart,
   type Conversation,
   splitResults,
@@ -19,7 +20,8 @@ const CALL_IDS: CallIdRule = { accepts: /^[\w-]{1,64}$/, length: 24 };
 /** Stands in for a user turn with nothing in it, which Anthropic refuses. */
 const EMPTY_TURN = '(empty)';
 
-export function writeRequest(conversation: Conversation, target: Target): BackendRequest {
+export function writeRequest(asked: Conversation, target: Target): BackendRequest {
+  const conversation = awaitingReply(asked);
   const { format } = conversation;
   if (format && !format.schema) throw cannotCarry(format.field, `\`${format.field}\` without a schema`);
   const tools = conversation.tools.map(({ name, description, schema, strict }) => ({
