@@ -48,7 +48,9 @@ export class ConfiguredWorkers {
     if (!this.leadership.leads()) return;
     const specs = this.specs();
     await inParallel(specs, async ([id, spec]) => {
-      const isListed = (this.registry.workers.get(id)?.status ?? 'draining') !== 'draining';
+      // One that was removed and then added by API stays the API's for as long as the removal holds.
+      const record = this.registry.workers.get(id);
+      const isListed = record?.source === CONFIG_SOURCE && record.status !== 'draining';
       if (isListed || !(await this.removals.holds(id))) await this.registry.ensure(spec);
     });
     await this.removals.keepOnly(specs);

@@ -11,7 +11,7 @@ import { connect } from 'nats';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { call, QUICK, read } from './admin';
+import { addWorker, call, QUICK, read } from './admin';
 
 describe("the API's changes to a worker from another source", () => {
   const sandbox = useSandbox();
@@ -29,6 +29,17 @@ describe("the API's changes to a worker from another source", () => {
     await sleep(500);
     expect((await registry.get(id)).revision).toBe(revision + 1);
     expect((await read(gateway, `/workers/${id}`)).health).toEqual({ timeout_secs: 9, failure_threshold: 5 });
+  });
+
+  it('stand when a configured worker is deleted and added again', async () => {
+    const [engine, other] = [await startScriptedEngine(sandbox), await startScriptedEngine(sandbox)];
+    const gateway = await (await startService(sandbox, 'serve', [...QUICK, '--worker-urls', engine.url])).ready();
+    const path = `/workers/${(await gateway.workers())[0].id}`;
+    await call(gateway, 'DELETE', path);
+    await addWorker(gateway, { url: engine.url, labels: { by: 'api' } });
+    // It takes another pass over the config for this one to turn ready.
+    await addWorker(gateway, { url: other.url });
+    expect(await read(gateway, path)).toMatchObject({ source: 'api', labels: { by: 'api' } });
   });
 
   it("do not hand a pod's key to the next pod at its address", async () => {

@@ -40,7 +40,6 @@ export class ApiWorkers {
       throw new GatewayError('worker_already_exists', `${spec.url} is registered already, as ${id}`, { param: 'url' });
     });
     await this.keys.set(id, worker.api_key);
-    await this.removals.forget(id);
     return edit;
   }
 

@@ -33,13 +33,9 @@ export class Removals implements OnApplicationShutdown {
     return holds;
   }
 
-  async forget(workerId: string): Promise<void> {
-    await this.table.update(workerId, () => undefined);
-  }
-
   /** A worker that leaves the config and returns to it is a new one. */
   async keepOnly(configured: ReadonlyMap<string, unknown>): Promise<void> {
-    for (const id of [...this.table.rows.keys()]) if (!configured.has(id)) await this.forget(id);
+    for (const id of [...this.table.rows.keys()]) if (!configured.has(id)) await this.table.update(id, () => undefined);
   }
 
   onApplicationShutdown(): void {
