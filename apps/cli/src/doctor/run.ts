@@ -16,10 +16,13 @@ import { examineRedis } from './redis';
 
 const ENGINES_AT_ONCE = 16;
 const READ_TIMEOUT_MS = 5_000;
+const WANTS_KEY = /answered 40[13]$/;
 
 interface Patient {
   readonly worker: WorkerRecord;
   readonly key: () => string | undefined;
+  /** It comes from a config file that the doctor was not given, and so would its key. */
+  readonly mayHaveOtherKey?: boolean;
 }
 
 /** Exits with 1 when something cannot be reached. Advice alone is no failure. */
@@ -50,9 +53,11 @@ export async function runDoctor(source: ConfigSource): Promise<void> {
   }
 }
 
-async function examine({ worker, key }: Patient, config: Config): Promise<Examination> {
+async function examine({ worker, key, mayHaveOtherKey }: Patient, config: Config): Promise<Examination> {
   try {
-    return await examineEngine(worker, key(), config);
+    const examination = await examineEngine(worker, key(), config);
+    if (!mayHaveOtherKey || !WANTS_KEY.test(examination.failure ?? '')) return examination;
+    return { summary: 'it answers, and asks for a key', advice: ["give the gateway's --config to check it in full"] };
   } catch (error) {
     return { failure: messageOf(error), advice: [] };
   }
@@ -74,7 +79,11 @@ async function registeredWorkers(config: Config): Promise<Patient[]> {
     const hasOwnList = configuredWorkers(config).length > 0;
     return [...registry.rows.values()]
       .filter(({ source, sidecar }) => !sidecar && !(hasOwnList && source === CONFIG_SOURCE))
-      .map((worker) => ({ worker, key: () => keys.rows.get(worker.id)?.key }));
+      .map((worker) => ({
+        worker,
+        key: () => keys.rows.get(worker.id)?.key,
+        mayHaveOtherKey: worker.source === CONFIG_SOURCE && !keys.rows.has(worker.id),
+      }));
   } finally {
     registry.close();
     keys.close();
