@@ -46,7 +46,14 @@ export class EngineClients implements OnApplicationShutdown {
     return this.tables.synced && this.apiKeys?.synced !== false;
   }
 
+  /** Undefined until the worker's scheme is known, since a guess could send its key and a prompt in the clear. */
   for(workerId: string): EngineClient | undefined {
+    const { registry, snapshots } = this.tables;
+    const isGuess = registry.rows.get(workerId)?.schemeless && !snapshots.rows.get(workerId)?.url;
+    return isGuess ? undefined : this.forProbe(workerId);
+  }
+
+  forProbe(workerId: string): EngineClient | undefined {
     const existing = this.clients.get(workerId);
     if (existing) return existing;
     const worker = this.tables.registry.rows.get(workerId);

@@ -20,10 +20,11 @@ export async function probeEngine(
 ): Promise<EngineSnapshot> {
   const config = healthSettingsOf(fleetConfig, worker);
   let description = previous ?? UNKNOWN;
+  let url = worker.schemeless ? previous?.url : undefined;
   let error: string | undefined;
   try {
-    if (worker.schemeless && (!previous?.url || previous.health.error !== undefined)) {
-      const url = await findScheme(worker.url, config.health_check_endpoint, timeoutMsOf(config));
+    if (worker.schemeless && (!url || previous?.health.error !== undefined)) {
+      url = await findScheme(worker.url, config.health_check_endpoint, timeoutMsOf(config));
       if (url !== client.url) client.reconnect(config, url);
     }
     const provider = client.provider();
@@ -35,11 +36,12 @@ export async function probeEngine(
   } catch (failure) {
     error = describeNetworkError(failure);
   }
-  const passing = error === undefined || worker.health?.disable_health_check === true;
+  const hasScheme = !worker.schemeless || url !== undefined;
+  const passing = error === undefined || (hasScheme && worker.health?.disable_health_check === true);
   const streak = previous?.health.passing === passing ? previous.health.streak + 1 : 1;
   const longestStreak = passing ? config.health_success_threshold : failureStreakLimits(config).pending;
   const health = { passing, streak: Math.min(streak, longestStreak), error };
-  return { ...description, v: 1, url: worker.schemeless ? client.url : undefined, health };
+  return { ...description, v: 1, url, health };
 }
 
 async function checkEngine(

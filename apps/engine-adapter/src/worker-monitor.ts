@@ -58,7 +58,7 @@ export class WorkerMonitor {
   private async refreshSnapshot(): Promise<void> {
     const { workerId, tables, context } = this;
     const worker = tables.registry.rows.get(workerId);
-    const client = this.clients.for(workerId);
+    const client = this.clients.forProbe(workerId);
     if (!worker || !client) return;
     const snapshot = await probeEngine(client, worker, this.latest, context.config.current);
     if (this.stopped) return;
