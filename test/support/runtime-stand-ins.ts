@@ -46,7 +46,8 @@ export async function startVllm(sandbox: Sandbox, { model = 'm', adminRoutes = t
       const known = body.model === model || engine.adapters.has(body.model);
       return known ? engine.onInference(request) : refuse(404, `The model \`${body.model}\` does not exist.`);
     }
-    if (adminRoutes && url === '/reset_prefix_cache') return response.end();
+    // Under a long queue some blocks are always held.
+    if (adminRoutes && url === '/reset_prefix_cache') return replyJson(response, 200, { success: waiting < 100 });
     if (adminRoutes && url === '/v1/load_lora_adapter') {
       if (engine.adapters.has(body.lora_name)) return refuse(400, 'The lora adapter has already been loaded.');
       if (body.lora_path.includes('missing')) return refuse(404, `No adapter found for ${body.lora_path}`);

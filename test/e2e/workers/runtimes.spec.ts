@@ -1,4 +1,5 @@
 import {
+  configFile,
   eventually,
   freePort,
   runTurnout,
@@ -15,6 +16,7 @@ import { readFileSync } from 'node:fs';
 import { type AddressInfo, connect, createServer as createTcpServer } from 'node:net';
 import { join } from 'node:path';
 import { createServer } from 'node:tls';
+import { startProvider } from '../../support/providers';
 import { startMlx, startOllama, startSglang, startTrtllm, startVllm } from '../../support/runtime-stand-ins';
 import { addWorker, call, QUICK, read } from './admin';
 
@@ -125,8 +127,33 @@ describe('one engine', () => {
     await gateway.chat({ messages: [{ role: 'user', content: 'A prompt of many blocks. '.repeat(200) }] });
     const indexBlocks = () => gateway.metric('turnout_prefix_index_blocks');
     expect(await indexBlocks()).toBeGreaterThan(0);
-    expect(await call(gateway, 'POST', '/flush_cache')).toMatchObject({ status: 200, body: { status: 'success' } });
+    expect((await call(gateway, 'POST', '/flush_cache')).body).toMatchObject({
+      successful: [idle.url],
+      failed: [{ worker: busy.url, error: expect.stringContaining('keeps its cache') }],
+    });
     expect(await indexBlocks()).toBe(0);
+  });
+
+  it("answers to Ollama's name for a model without its default tag", async () => {
+    const engine = await startOllama(sandbox);
+    const gateway = await (await startService(sandbox, 'serve', ['--worker-urls', engine.url])).ready();
+    expect((await gateway.chat({ model: 'm' })).status).toBe(200);
+    expect(engine.requests[0].body.model).toBe('m:latest');
+  });
+
+  it('is not failed by a doctor that was not given its key, but is for a wrong one', async () => {
+    const [provider, nats] = [await startProvider(sandbox, 'openai'), await startNats(sandbox)];
+    const config = (api_key: string) => [
+      '--config',
+      configFile(sandbox, { workers: [{ ...provider.worker, api_key }] }),
+    ];
+    await (await startService(sandbox, 'serve', ['--nats', nats.url, ...config(provider.key)])).ready();
+    const [keyless, wrong] = await Promise.all([
+      runTurnout(['doctor', '--nats', nats.url]),
+      runTurnout(['doctor', ...config('wrong')]),
+    ]);
+    expect(keyless).toMatchObject({ status: 0, stdout: expect.stringMatching(/^warn.*asks for a key/m) });
+    expect(wrong).toMatchObject({ status: 1, stdout: expect.stringMatching(/^FAIL.*401/m) });
   });
 
   /** An engine behind TLS, and whatever reached its port as it was sent. */
@@ -168,12 +195,21 @@ describe('one engine', () => {
     expect((await read(gateway, `/workers/${id}`)).url).toBe(`https://127.0.0.1:${port}`);
   });
 
-  it('is not sent its key in the clear when its certificate is not trusted', async () => {
-    const { port, wire } = await startTlsEngine();
-    const gateway = await startService(sandbox, 'serve', QUICK);
-    const { body } = await call(gateway, 'POST', '/workers', { url: `127.0.0.1:${port}`, api_key: 'sk-marker' });
-    await eventually(() => expect(Buffer.concat(wire).toString().split('GET /health').length).toBeGreaterThan(4));
-    expect(Buffer.concat(wire).toString()).not.toContain('sk-marker');
-    expect((await read(gateway, body.location)).last_error).toMatch(/self.signed certificate/);
-  });
+  it.each([false, true])(
+    'is not sent its key in the clear when its certificate is not trusted (checks off: %s)',
+    async (disable_health_check) => {
+      const { port, wire } = await startTlsEngine();
+      const gateway = await startService(sandbox, 'serve', QUICK);
+      const { body } = await call(gateway, 'POST', '/workers', {
+        url: `127.0.0.1:${port}`,
+        api_key: 'sk-marker',
+        models: ['m'],
+        health: { disable_health_check },
+      });
+      await eventually(() => expect(Buffer.concat(wire).toString().split('GET /health').length).toBeGreaterThan(4));
+      expect((await gateway.chat()).status).toBe(503);
+      expect(Buffer.concat(wire).toString()).not.toContain('sk-marker');
+      expect((await read(gateway, body.location)).last_error).toMatch(/self.signed certificate/);
+    },
+  );
 });

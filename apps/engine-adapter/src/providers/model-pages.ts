@@ -15,15 +15,25 @@ const tokenCount = z.number().positive().optional().catch(undefined);
 const query = (name: string, cursor: string | undefined): string =>
   cursor ? `&${name}=${encodeURIComponent(cursor)}` : '';
 
-const openAiModels = z.array(z.object({ id: z.string(), context_length: tokenCount, context_window: tokenCount }));
+const openAiModels = z.array(
+  z.object({
+    id: z.string(),
+    // xAI's other names for the model.
+    aliases: z.array(z.string()).catch([]),
+    context_length: tokenCount,
+    context_window: tokenCount,
+  }),
+);
 const openai: ModelListing = {
   path: () => '/v1/models',
   // Some compatible services send the bare list.
   page: z.union([z.object({ data: openAiModels }).transform(({ data }) => data), openAiModels]).transform((models) => ({
-    models: models.map((model) => ({
-      id: model.id,
-      context_tokens: model.context_length ?? model.context_window ?? null,
-    })),
+    models: models.flatMap((model) =>
+      [model.id, ...model.aliases].map((id) => ({
+        id,
+        context_tokens: model.context_length ?? model.context_window ?? null,
+      })),
+    ),
   })),
 };
 

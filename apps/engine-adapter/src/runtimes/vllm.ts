@@ -1,3 +1,4 @@
+import { GatewayError } from '@turnout/protocol';
 import { z } from 'zod';
 import { order } from './calls';
 import { loadIfAny, type Sample, scrape } from './gauges';
@@ -12,6 +13,7 @@ const GAUGES = {
   cacheConfig: 'vllm:cache_config_info',
 };
 
+const NO_FLUSH_ROUTE = 'vLLM flushes its cache only when run with VLLM_SERVER_DEV_MODE=1';
 const NO_LORA_ROUTES =
   'start vLLM with --enable-lora and VLLM_ALLOW_RUNTIME_LORA_UPDATING=True to load and unload adapters';
 
@@ -34,7 +36,11 @@ export const vllm: Runtime = {
   },
 
   async flush(engine) {
-    await order(engine, '/reset_prefix_cache', {}, 'vLLM flushes its cache only when run with VLLM_SERVER_DEV_MODE=1');
+    const reply = await order(engine, '/reset_prefix_cache', {}, NO_FLUSH_ROUTE);
+    // It answers 200 either way, and older releases send no body.
+    if (/"success":\s*false/.test(reply)) {
+      throw new GatewayError('invalid_request', 'vLLM keeps its cache while requests hold any of it');
+    }
   },
 
   lora: {

@@ -105,7 +105,9 @@ export class ModelCatalog {
   private ownName(name: string): string | undefined {
     if (this.fleet.groups.has(name) || this.workflow(name)) return name;
     const meanings = this.fleet.aliases.get(name);
-    return meanings && (meanings.length === 1 ? meanings[0] : name);
+    if (meanings) return meanings.length === 1 ? meanings[0] : name;
+    // Ollama lists a model with its default tag, which its users leave out.
+    return this.fleet.groups.has(`${name}:latest`) ? `${name}:latest` : undefined;
   }
 
   private nothingServed(): GatewayError {
