@@ -102,6 +102,17 @@ describe('rules', () => {
     expect(await states(requests)).toEqual(['admitted', 'admitted']);
   });
 
+  it('let a request with no max_tokens under a spending cap that the usual guess would pass', async () => {
+    const prices = { m: { input: 1000, output: 2000 } };
+    const { send } = gateway({ ...tenantRule({ max_spend_per_day: 1 }), prices });
+    expect((await send({ maxOutputTokens: 1024 }).done).state).toBe('request_exceeds_budget');
+    expect((await send({ maxOutputTokens: undefined, inputTokens: 1001 }).done).state).toBe('request_exceeds_budget');
+    const uncapped = await send({ maxOutputTokens: undefined }).done;
+    expect(uncapped.state).toBe('admitted');
+    uncapped.finish(100, 1000);
+    expect((await send({ maxOutputTokens: undefined }).done).state).toBe('rate_limit_exceeded');
+  });
+
   it('cap spending until midnight UTC, and tell SDKs not to retry', async () => {
     const prices = { 'm*': { input: 1000, cached_input: 100, output: 2000 }, '*': { input: 0 } };
     const { send, admission } = gateway({ ...tenantRule({ max_spend_per_day: 1 }), prices });

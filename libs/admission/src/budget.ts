@@ -31,6 +31,8 @@ export interface Demand extends Usage {
   /** The client set no cap, so `outputTokens` is only a guess. */
   readonly uncapped: boolean;
   readonly cost: number;
+  /** The part of `cost` that is no guess. */
+  readonly inputCost: number;
 }
 
 export function budgetKey(scope: Scope, ...names: string[]): string {
@@ -55,9 +57,18 @@ export function tokensToReserve(budget: Budget, demand: Demand): number {
   const wanted = weigh(budget, demand);
   // Our count is an estimate, so whether a request is too large for an upstream is the upstream's to say.
   if (budget.scope === 'upstream') return Math.min(wanted, Math.floor(capacity));
-  if (!demand.uncapped) return wanted;
-  const input = weighInput(budget, demand);
-  return Math.max(input, Math.min(wanted, input + Math.ceil(capacity / 4), capacity));
+  return demand.uncapped ? Math.ceil(shrinkGuess(weighInput(budget, demand), wanted, capacity)) : wanted;
+}
+
+/** The cost to reserve, by the same rule. */
+export function costToReserve({ limits: { spendPerDay } }: Budget, demand: Demand): number {
+  if (spendPerDay === undefined) return 0;
+  return demand.uncapped ? shrinkGuess(demand.inputCost, demand.cost, spendPerDay) : demand.cost;
+}
+
+/** The input in full, and for the output at most a quarter of the budget. */
+function shrinkGuess(input: number, wanted: number, capacity: number): number {
+  return Math.max(input, Math.min(wanted, input + capacity / 4, capacity));
 }
 
 /** The error for a request that an unused budget could not hold. */
@@ -69,10 +80,9 @@ export function neverFits(budget: Budget, demand: Demand): GatewayError | undefi
   if (tokens && needed > tokens.capacity) {
     return tooLarge(`This request needs about ${needed} tokens, and ${budget.label} has ${tokens.capacity} a minute`);
   }
-  if (spendPerDay !== undefined && demand.cost > spendPerDay) {
-    return tooLarge(
-      `This request may cost ${demand.cost.toPrecision(3)}, and ${budget.label} has ${spendPerDay} a day`,
-    );
+  const cost = costToReserve(budget, demand);
+  if (spendPerDay !== undefined && cost > spendPerDay) {
+    return tooLarge(`This request may cost ${cost.toPrecision(3)}, and ${budget.label} has ${spendPerDay} a day`);
   }
   return undefined;
 }

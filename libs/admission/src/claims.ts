@@ -1,4 +1,4 @@
-import { type Budget, type Demand, tokensToReserve, weighInput } from './budget';
+import { type Budget, costToReserve, type Demand, tokensToReserve, weighInput } from './budget';
 import type { Standing } from './standing';
 import type { Claim } from './stores/store';
 
@@ -19,6 +19,6 @@ export function claimOn(id: number, budget: Budget, demand: Demand): Claim {
     limits: budget.limits,
     tokens,
     inputTokens: Math.min(tokens, weighInput(budget, demand)),
-    cost: budget.limits.spendPerDay === undefined ? 0 : demand.cost,
+    cost: costToReserve(budget, demand),
   };
 }

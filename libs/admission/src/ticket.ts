@@ -218,6 +218,7 @@ export class Ticket {
       outputTokens,
       uncapped: maxOutputTokens === undefined,
       cost,
+      inputCost: rules.cost(model, { ...usage, outputTokens: 0 }) ?? 0,
     };
   }
 }
