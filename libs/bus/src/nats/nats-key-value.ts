@@ -11,7 +11,8 @@ import {
 } from '../bus';
 import type { NatsBus } from './nats-bus';
 
-const WRONG_LAST_SEQUENCE = 10071;
+/** Newer servers give the second when the write that won is still being replicated. */
+const WRONG_LAST_SEQUENCE = new Set<number | undefined>([10071, 10164]);
 const REWATCH_MS = 1_000;
 
 export class NatsKeyValue implements KeyValueStore {
@@ -68,7 +69,7 @@ export class NatsKeyValue implements KeyValueStore {
       await change(kv);
       return true;
     } catch (cause) {
-      if ((cause as NatsError).api_error?.err_code === WRONG_LAST_SEQUENCE) return false;
+      if (WRONG_LAST_SEQUENCE.has((cause as NatsError).api_error?.err_code)) return false;
       this.opening = undefined;
       throw new BusError('timeout', `cannot write to the NATS bucket ${this.name}: ${messageOf(cause)}`, { cause });
     }
