@@ -63,7 +63,15 @@ const modelIds = async () =>
 
 test('models are read page by page and merged, while one provider is down and after it returns', async () => {
   const { openai, anthropic, gemini } = providers;
-  const expected = [...openai.models, ...anthropic.models, ...gemini.models, 'claude-haiku-4-5', 'grok-4', 'bring-one'];
+  const expected = [
+    ...openai.models,
+    ...anthropic.models,
+    ...gemini.models,
+    'claude-haiku-4-5',
+    'grok-4',
+    'grok-4-latest',
+    'bring-one',
+  ];
   expect((await modelIds()).sort()).toEqual([...expected, 'm', 'gpt-alias', 'flow'].sort());
   providers.down.down = false;
   await eventually(async () => expect(await modelIds()).toContain('late-model'));
@@ -121,6 +129,31 @@ test("a caller's key does not follow a fallback, and its throttling pauses nobod
 test("a provider with no key of the gateway's serves only callers who bring one", async () => {
   const ask = (headers) => gateway.chat({ model: 'bring-one' }, { headers: { 'x-api-key': GATEWAY_KEY, ...headers } });
   expect([(await ask({})).status, (await ask(bearer('callers-other-key'))).status]).toEqual([401, 200]);
+});
+
+test.each([
+  ['openai', 'gpt-5'],
+  ['xai', 'grok-4'],
+  ['anthropic', 'claude-haiku-4-5'],
+  ['gemini', 'gemini-2.5-pro'],
+])("%s's refusal of the gateway's own key is not the client's fault", async (name, model) => {
+  providers[name].plans.push({ fault: 'bad_key' });
+  const reply = await gateway.chat({ model }, { headers: bearer(GATEWAY_KEY) });
+  expect([reply.status, reply.headers.get('x-should-retry')]).toEqual([502, 'false']);
+  expect((await reply.json()).error.message).toMatch(/^the provider refused the gateway's own key/);
+});
+
+test("a refusal of the gateway's key leads to a fallback, and one of the caller's goes to the caller", async () => {
+  const ask = (headers) => gateway.chat({ model: 'gpt-4o-2024-08-06' }, { headers });
+  providers.openai.plans.push({ fault: 'bad_key' });
+  expect(await (await ask(bearer(GATEWAY_KEY))).json()).toMatchObject({ model: 'gemini-2.5-pro' });
+  expect((await ask({ 'x-api-key': GATEWAY_KEY, ...bearer('callers-wrong-key') })).status).toBe(401);
+});
+
+test.each(['gpt-5', 'claude-haiku-4-5'])("no header of %s names the gateway's account", async (model) => {
+  const reply = await gateway.chat({ model }, { headers: bearer(GATEWAY_KEY) });
+  expect(reply.status).toBe(200);
+  expect([...reply.headers.values()].join()).not.toContain('account-');
 });
 
 test('a redirect is not followed, by the gateway or the client', async () => {

@@ -12,7 +12,9 @@ import type { Dispatcher } from 'undici';
 import { describeNetworkError, type EngineClient } from './engine-client';
 
 const MAX_ERROR_BYTES = 2 ** 20;
-const GATEWAY_OWNED_HEADERS = /^(date|set-cookie|alt-svc|x-request-id|access-control-.*|x-turnout-.*)$/;
+/** Those that the gateway sets itself, and those that name its account at a provider. */
+const GATEWAY_OWNED_HEADERS =
+  /^(date|set-cookie|alt-svc|x-request-id|(access-control|x-turnout)-.*|openai-(organization|project)|anthropic-(organization|workspace)-id)$/;
 
 export type EngineCallOutcome = EngineCallFailure | 'answered' | 'cancelled';
 

@@ -107,3 +107,20 @@ export const openai: ProviderApi = {
       : { json: completion(body) };
   },
 };
+
+/** xAI's differences, from replies quoted in other clients' tests. */
+export const xai: ProviderApi = {
+  ...openai,
+  fault: (fault) =>
+    fault === 'bad_key'
+      ? {
+          status: 400,
+          json: { code: 'Client specified an invalid argument', error: 'Incorrect API key provided: xa***ey.' },
+        }
+      : openai.fault(fault),
+
+  list(url, models) {
+    const data = models.map((id) => ({ id, object: 'model', aliases: id.startsWith('grok') ? [`${id}-latest`] : [] }));
+    return url.pathname === '/v1/models' ? { json: { object: 'list', data } } : undefined;
+  },
+};

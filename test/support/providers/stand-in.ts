@@ -5,11 +5,15 @@ import { text } from 'node:stream/consumers';
 import type { Sandbox } from '../sandbox';
 import { anthropic } from './anthropic';
 import { gemini } from './gemini';
-import { openai } from './openai';
+import { openai, xai } from './openai';
 import { type Fault, type Outcome, type ProviderApi, Refusal } from './provider-api';
 
 export type ProviderKind = 'openai' | 'xai' | 'anthropic' | 'gemini';
-const APIS: Record<ProviderKind, ProviderApi> = { openai, xai: openai, anthropic, gemini };
+const APIS: Record<ProviderKind, ProviderApi> = { openai, xai, anthropic, gemini };
+const ACCOUNT_HEADERS = {
+  openai: { 'openai-organization': 'account-1', 'openai-project': 'account-2' },
+  anthropic: { 'anthropic-organization-id': 'account-1', 'anthropic-workspace-id': 'account-2' },
+};
 
 export interface ReceivedRequest {
   method: string;
@@ -62,6 +66,7 @@ export class ProviderStandIn {
     this.requests.push(request);
     const plan = (request.method === 'POST' && this.plans.shift()) || {};
     await plan.hold;
+    response.setHeaders(new Headers(ACCOUNT_HEADERS[this.kind]));
     if (plan.redirectTo) return void response.writeHead(307, { location: plan.redirectTo }).end();
     const { status = 200, headers, json, events } = this.outcomeOf(request, plan);
     if (!events) {

@@ -10,6 +10,7 @@ import { Prefills } from '../disaggregation/prefills';
 import { Adapters } from '../fleet/adapters';
 import { Fleet } from '../fleet/fleet';
 import type { FleetWorker } from '../fleet/fleet-worker';
+import { blameOwnKey } from '../providers/own-key';
 import { CallBuilder } from '../translation/call-builder';
 import { WorkerDialects } from '../translation/worker-dialects';
 import { Attempt, type AttemptResult } from './attempt';
@@ -91,7 +92,7 @@ export class Dispatcher {
       exchange.provider = worker.provider;
       if (job.body.stream && call.api.generates) exchange.sink.keepAlive?.({ 'x-turnout-worker': worker.id });
       const pairing = this.prefills.pairingFor(exchange, job, worker, call.api);
-      const result = await attempt.run(pairing ?? this.adapters, adapter);
+      const result = blameOwnKey(await attempt.run(pairing ?? this.adapters, adapter), worker, call);
       const lacksRoute = result.kind === 'refused' && this.dialects.learn(worker, call, result.reply);
       const verdict = lacksRoute ? ROUTE_MISSING : (pairing?.verdict ?? judge(result));
       health = verdict.health;

@@ -42,7 +42,7 @@ function judgeRefusal({ status, body }: EngineReply): Verdict {
 }
 
 function judgeFailure({ code }: StreamFailure): Verdict {
-  if (code === 'engine_timeout') return { health: 'failure', retry: 'other_worker' };
+  if (code === 'engine_timeout' || code === 'key_refused') return { health: 'failure', retry: 'other_worker' };
   if (code === 'engine_unreachable' || code === 'engine_disconnected')
     return { health: 'failure', retry: 'any_worker' };
   return { health: 'neutral', retry: code === 'bus_unavailable' ? 'nowhere' : 'other_adapter' };
@@ -61,6 +61,7 @@ export function errorOfRefusal({ status, headers, body }: EngineReply): GatewayE
 
 export function errorOfFailure({ code, message }: StreamFailure): GatewayError {
   if (code === 'engine_timeout') return new GatewayError('upstream_timeout', `the engine sent ${message}`);
+  if (code === 'key_refused') return new GatewayError('upstream_failed', message, { curable: false });
   if (code === 'bus_unavailable') return new GatewayError('bus_unavailable', message);
   return new GatewayError('upstream_failed', `the call to the engine failed: ${message}`);
 }
