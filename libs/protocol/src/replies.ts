@@ -1,0 +1,94 @@
+import { z } from 'zod';
+import { ERROR_KINDS, type ErrorCode } from './errors';
+import { NODE_STATUSES } from './nodes';
+import { pauseLabelSchema, storeUsageSchema } from './pauses';
+
+const errorShape = {
+  message: z.string(),
+  type: z.string().describe("The dialect's own name for the status"),
+  code: z.enum(Object.keys(ERROR_KINDS) as ErrorCode[]),
+};
+
+export const openAiErrorSchema = z.object({
+  error: z.object({ ...errorShape, param: z.string().nullable().describe('The request field at fault') }),
+});
+export type OpenAiError = z.infer<typeof openAiErrorSchema>;
+
+export const anthropicErrorSchema = z.object({ type: z.literal('error'), error: z.object(errorShape) });
+export type AnthropicError = z.infer<typeof anthropicErrorSchema>;
+
+export const readySchema = z.object({
+  status: z.literal('ready'),
+  healthy_workers: z.int(),
+  total_workers: z.int(),
+});
+export const notReadySchema = z.object({ status: z.literal('not ready'), reason: z.string() });
+export type ReadinessReply = z.infer<typeof readySchema | typeof notReadySchema>;
+
+const FOR_ANTHROPIC = 'Only for a client that sends anthropic-version';
+
+export const modelEntrySchema = z.object({
+  id: z.string(),
+  object: z.literal('model'),
+  created: z.int(),
+  owned_by: z.string(),
+  max_model_len: z.number().optional().describe('The largest context window among its ready workers'),
+  type: z.literal('model').optional().describe(FOR_ANTHROPIC),
+  display_name: z.string().optional().describe(FOR_ANTHROPIC),
+  created_at: z.iso.datetime().optional().describe(FOR_ANTHROPIC),
+  max_input_tokens: z.number().nullable().optional().describe(FOR_ANTHROPIC),
+});
+export type ModelEntry = z.infer<typeof modelEntrySchema>;
+
+export const modelListSchema = z.object({
+  object: z.literal('list'),
+  data: z.array(modelEntrySchema),
+  has_more: z.boolean().optional().describe(FOR_ANTHROPIC),
+  first_id: z.string().nullable().optional().describe(FOR_ANTHROPIC),
+  last_id: z.string().nullable().optional().describe(FOR_ANTHROPIC),
+});
+export type ModelList = z.infer<typeof modelListSchema>;
+
+export const clusterStatusSchema = z.object({
+  node_name: z.string().describe('The ingress that answered'),
+  node_count: z.int(),
+  nodes: z.array(
+    z.object({
+      name: z.string(),
+      service: z.string(),
+      status: z.enum(NODE_STATUSES),
+      version: z.string(),
+      sidecar: z.string().optional(),
+    }),
+  ),
+});
+export type ClusterStatus = z.infer<typeof clusterStatusSchema>;
+
+export const pausedPageSchema = z.object({
+  offset: z.coerce.number().int().min(0).max(1e9).default(0),
+  limit: z.coerce.number().int().min(1).max(1000).default(100),
+});
+export type PausedPage = z.infer<typeof pausedPageSchema>;
+
+export const pausedWorkflowSchema = z.object({
+  id: z.string(),
+  ...pauseLabelSchema.omit({ alias_digest: true, traceparent: true }).shape,
+  status: z.enum(['paused', 'resuming']),
+  bytes: z.int(),
+  created_at: z.iso.datetime(),
+  expires_at: z.iso.datetime(),
+  trace_id: z.string().nullable(),
+});
+export type PausedWorkflow = z.infer<typeof pausedWorkflowSchema>;
+
+export const pausedListSchema = z.object({
+  object: z.literal('list'),
+  data: z.array(pausedWorkflowSchema),
+  has_more: z.boolean(),
+  total: z.int(),
+  store: storeUsageSchema,
+});
+export type PausedList = z.infer<typeof pausedListSchema>;
+
+export const pauseDeletionSchema = z.object({ id: z.string(), deleted: z.literal(true) });
+export type PauseDeletion = z.infer<typeof pauseDeletionSchema>;
