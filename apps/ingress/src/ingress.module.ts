@@ -5,6 +5,7 @@ import { CONSOLE_CONTROLLERS, CONSOLE_PROVIDERS } from './console/module';
 import { Continuations } from './continuation/continuations';
 import { Prefills } from './disaggregation/prefills';
 import { Capturer } from './capture/capturer';
+import { DocumentsController } from './documents.controller';
 import { Adapters } from './fleet/adapters';
 import { Fleet } from './fleet/fleet';
 import { FleetMetrics } from './fleet/fleet-metrics';
@@ -35,6 +36,7 @@ import { WorkerDialects } from './translation/worker-dialects';
 export const INGRESS_MODULE: ModuleMetadata = {
   controllers: [
     ...CONSOLE_CONTROLLERS,
+    DocumentsController,
     HaController,
     HealthController,
     InferenceController,

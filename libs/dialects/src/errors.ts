@@ -1,4 +1,4 @@
-import type { GatewayError } from '@turnout/protocol';
+import type { AnthropicError, GatewayError, OpenAiError } from '@turnout/protocol';
 import { readFailureText } from '@turnout/translation';
 import type { Api, Dialect } from './apis';
 import { fieldOf } from './usage';
@@ -17,7 +17,7 @@ const ERROR_TYPES: Readonly<Record<number, string>> = {
   529: 'overloaded_error',
 };
 
-export function errorBody(dialect: Dialect, error: GatewayError): object {
+export function errorBody(dialect: Dialect, error: GatewayError): OpenAiError | AnthropicError {
   const { status, message, code } = error;
   if (dialect === 'anthropic') {
     const type = ERROR_TYPES[status] ?? (status < 500 ? 'invalid_request_error' : 'api_error');

@@ -63,13 +63,14 @@ export const WORKER_EVENTS = defineEvents({
 });
 
 /** The CloudEvents 1.0 envelope of every event. */
-export interface CloudEvent<Data> {
-  readonly specversion: '1.0';
-  readonly id: string;
-  readonly source: string;
-  readonly type: string;
-  readonly time: string;
-  readonly datacontenttype: 'application/json';
-  readonly traceparent?: string;
-  readonly data: Data;
-}
+export const cloudEventSchema = z.object({
+  specversion: z.literal('1.0'),
+  id: z.string().describe('The same on every delivery of this event'),
+  source: z.string().describe('/<bus prefix>/<node name>'),
+  type: z.string(),
+  time: z.iso.datetime(),
+  datacontenttype: z.literal('application/json'),
+  traceparent: z.string().optional().describe('W3C trace context, where a trace exists'),
+  data: z.unknown(),
+});
+export type CloudEvent<Data> = Readonly<Omit<z.infer<typeof cloudEventSchema>, 'data'> & { data: Data }>;

@@ -21,3 +21,6 @@ export * from './workflows';
 export * from './providers';
 export * from './console';
 export * from './replay-listing';
+export * from './event-catalog';
+export * from './replies';
+export * from './worker-replies';

@@ -1,8 +1,9 @@
 import { Controller, Get, Param, Req } from '@nestjs/common';
+import type { ModelEntry, ModelList } from '@turnout/protocol';
 import type { FastifyRequest } from 'fastify';
 import { Tenants } from '../admission/tenants';
 import { Access } from '../http/access';
-import { forClient, isAnthropicClient, type ModelEntry } from '../translation/model-entries';
+import { forClient, isAnthropicClient } from '../translation/model-entries';
 import { ModelCatalog } from './model-catalog';
 
 @Controller('v1/models')
@@ -14,17 +15,18 @@ export class ModelsController {
   ) {}
 
   @Get()
-  list(@Req() { headers }: FastifyRequest): object {
+  list(@Req() { headers }: FastifyRequest): ModelList {
     const tenant = this.access.tenantOf(headers);
     const names = this.catalog.namesFor(tenant);
-    const list = { object: 'list', data: names.map((name) => forClient(this.describe(name, tenant), headers)) };
+    const data = names.map((name) => forClient(this.describe(name, tenant), headers));
+    const list: ModelList = { object: 'list', data };
     if (!isAnthropicClient(headers)) return list;
     return { ...list, has_more: false, first_id: names.at(0) ?? null, last_id: names.at(-1) ?? null };
   }
 
   // A wildcard, since model names hold slashes.
   @Get('*')
-  one(@Req() { headers }: FastifyRequest, @Param('*') name: string): object {
+  one(@Req() { headers }: FastifyRequest, @Param('*') name: string): ModelEntry {
     const tenant = this.access.tenantOf(headers);
     this.tenants.checkModel(tenant, this.catalog.resolve(name), name);
     return forClient(this.describe(name, tenant), headers);

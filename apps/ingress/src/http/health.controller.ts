@@ -1,4 +1,5 @@
 import { Controller, Get, Req, Res } from '@nestjs/common';
+import type { ReadinessReply } from '@turnout/protocol';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { Fleet } from '../fleet/fleet';
 import { Access } from './access';
@@ -19,7 +20,7 @@ export class HealthController {
   }
 
   @Get('readiness')
-  ready(@Req() { headers }: FastifyRequest, @Res({ passthrough: true }) reply: FastifyReply): object {
+  ready(@Req() { headers }: FastifyRequest, @Res({ passthrough: true }) reply: FastifyReply): ReadinessReply {
     this.access.checkOpenRoute(headers);
     const reason = this.readiness.notReadyReason();
     if (reason) {

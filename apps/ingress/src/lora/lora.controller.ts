@@ -9,6 +9,8 @@ import {
   type LoraSet,
   MAX_ADAPTERS_PER_WORKER,
   RETIRE_LORA,
+  type FleetAdapters,
+  type WorkerAdapters,
 } from '@turnout/protocol';
 import { waitUntil } from '@turnout/service';
 import type { FastifyReply, FastifyRequest } from 'fastify';
@@ -36,7 +38,7 @@ export class LoraController {
   ) {}
 
   @Get('lora-adapters')
-  all(): object[] {
+  all(): FleetAdapters {
     const { workers } = this.admin;
     const silent = workers.find((worker) => worker.hidesAdapters);
     if (silent) throw new GatewayError('adapters_unknown', `the worker ${silent.id} has not told its adapters yet`);
@@ -46,7 +48,7 @@ export class LoraController {
   }
 
   @Get('workers/:id/lora-adapters')
-  ofWorker(@Param('id') id: string): object {
+  ofWorker(@Param('id') id: string): WorkerAdapters {
     const worker = this.admin.worker(id);
     const { state, adapters, revision, warnings } = worker.lora.set;
     // With no adapter service, nobody is left to mark it.
@@ -57,7 +59,7 @@ export class LoraController {
 
   @Post('workers/:id/lora-adapters')
   @HttpCode(200)
-  async change(@Param('id') id: string, @Req() { raw }: FastifyRequest): Promise<object> {
+  async change(@Param('id') id: string, @Req() { raw }: FastifyRequest): Promise<WorkerAdapters> {
     const worker = this.admin.worker(id);
     const body = await this.admin.readJson(raw);
     const changes = Array.isArray(body)
@@ -73,7 +75,7 @@ export class LoraController {
     @Param('id') id: string,
     @Param('*') adapter: string,
     @Res({ passthrough: true }) reply: FastifyReply,
-  ): Promise<object> {
+  ): Promise<WorkerAdapters> {
     const worker = this.admin.worker(id);
     const set = await this.admin.askOwner(
       worker,
@@ -89,7 +91,7 @@ export class LoraController {
   private async onceSeen(
     { lora }: FleetWorker,
     { state, adapters, observed_at, revision, warnings }: LoraSet,
-  ): Promise<object> {
+  ): Promise<WorkerAdapters> {
     await waitUntil(() => lora.set.revision >= revision, CATCH_UP_MS);
     return { state, adapters, observed_at, revision, warnings };
   }

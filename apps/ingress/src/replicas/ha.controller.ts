@@ -1,4 +1,5 @@
 import { Controller, Get, UseGuards } from '@nestjs/common';
+import type { ClusterStatus } from '@turnout/protocol';
 import { ServiceContext } from '@turnout/service';
 import { AdminGuard } from '../http/admin.guard';
 
@@ -9,7 +10,7 @@ export class HaController {
 
   /** Every service replica, as this ingress hears them. */
   @Get('status')
-  status(): object {
+  status(): ClusterStatus {
     const { cluster } = this.context;
     const nodes = cluster.nodes
       .map(({ heartbeat: { name, service, version, sidecar }, status }) => ({

@@ -1,15 +1,14 @@
-import { isLeaving } from '@turnout/protocol';
+import { isLeaving, type ModelCard, type WorkerDescription, type WorkerJobStatus } from '@turnout/protocol';
 import type { FleetWorker } from '../fleet/fleet-worker';
 
 /** SMG's defaults. As there, no policy reads them. */
 const DEFAULT_PRIORITY = 50;
 const DEFAULT_COST = 1;
 
-/** A worker as the API shows it: SMG's fields, and a few more. */
-export function describeWorker(worker: FleetWorker, load: number): object {
+export function describeWorker(worker: FleetWorker, load: number): WorkerDescription {
   const { id, record, snapshot, models } = worker;
   const aliases = Object.entries(record.model_aliases ?? {});
-  const card = (model: string): object => ({
+  const card = (model: string): ModelCard => ({
     id: model,
     aliases: record.model_aliases && aliases.filter(([, target]) => target === model).map(([alias]) => alias),
     context_tokens: Number.isFinite(worker.contextTokens(model)) ? worker.contextTokens(model) : null,
@@ -45,7 +44,7 @@ export function urlOf({ record, snapshot }: FleetWorker): string {
 }
 
 /** SMG's scripts poll this until it is null. */
-function jobStatusOf(worker: FleetWorker): object | null {
+function jobStatusOf(worker: FleetWorker): WorkerJobStatus | null {
   const { record, snapshot } = worker;
   const leaving = isLeaving(record);
   const neverAnswered = record.status === 'failed' && !snapshot?.models;

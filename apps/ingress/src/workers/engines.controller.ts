@@ -1,5 +1,5 @@
 import { Controller, Get, Post, Res, UseGuards } from '@nestjs/common';
-import { FLUSH_ENGINE, FLUSH_TIMEOUT_MS, messageOf } from '@turnout/protocol';
+import { FLUSH_ENGINE, FLUSH_TIMEOUT_MS, messageOf, type EngineLoads, type FlushResult } from '@turnout/protocol';
 import type { FastifyReply } from 'fastify';
 import type { FleetWorker } from '../fleet/fleet-worker';
 import { AdminGuard } from '../http/admin.guard';
@@ -19,7 +19,7 @@ export class EnginesController {
   ) {}
 
   @Get('get_loads')
-  loads(): object {
+  loads(): EngineLoads {
     const workers = this.admin.workers.map((worker) => {
       const details = this.readings.loadOf(worker);
       const load = details?.running === undefined ? -1 : details.running + (details.waiting ?? 0);
@@ -29,7 +29,7 @@ export class EnginesController {
   }
 
   @Post('flush_cache')
-  async flush(@Res({ passthrough: true }) reply: FastifyReply): Promise<object> {
+  async flush(@Res({ passthrough: true }) reply: FastifyReply): Promise<FlushResult> {
     const { workers } = this.admin;
     const engines = workers.filter(({ provider }) => !provider);
     const results = [];

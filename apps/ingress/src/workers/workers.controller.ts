@@ -1,5 +1,15 @@
 import { Controller, Delete, Get, HttpCode, Param, Patch, Post, Put, Query, Req, Res, UseGuards } from '@nestjs/common';
-import { ADD_WORKER, PATCH_WORKER, REMOVE_WORKER, REPLACE_WORKER, type WorkerType } from '@turnout/protocol';
+import {
+  ADD_WORKER,
+  PATCH_WORKER,
+  REMOVE_WORKER,
+  REPLACE_WORKER,
+  type WorkerType,
+  type WorkerAccepted,
+  type WorkerAdded,
+  type WorkerDescription,
+  type WorkerList,
+} from '@turnout/protocol';
 import { countInFlight, ServiceContext } from '@turnout/service';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { Fleet } from '../fleet/fleet';
@@ -18,7 +28,7 @@ export class WorkersController {
   ) {}
 
   @Get()
-  list(@Query('model') model?: string): object {
+  list(@Query('model') model?: string): WorkerList {
     const workers = this.admin.workers.filter(
       (worker) => model === undefined || worker.models?.includes(model) || worker.lora.active.has(model),
     );
@@ -32,7 +42,7 @@ export class WorkersController {
   }
 
   @Get(':id')
-  async one(@Param('id') id: string): Promise<object> {
+  async one(@Param('id') id: string): Promise<WorkerDescription> {
     const worker = this.admin.worker(id);
     const description = describeWorker(worker, this.fleet.router.inFlight(worker.id));
     if (worker.record.status !== 'draining') return description;
@@ -42,7 +52,7 @@ export class WorkersController {
 
   @Post()
   @HttpCode(202)
-  async add(@Req() { raw }: FastifyRequest, @Res({ passthrough: true }) reply: FastifyReply): Promise<object> {
+  async add(@Req() { raw }: FastifyRequest, @Res({ passthrough: true }) reply: FastifyReply): Promise<WorkerAdded> {
     const { value: worker, ignored } = readWorkerSpec(await this.admin.readJson(raw));
     const id = await this.admin.editRegistry(ADD_WORKER, { worker });
     const location = `/workers/${id}`;
@@ -53,7 +63,7 @@ export class WorkersController {
 
   @Put(':id')
   @HttpCode(202)
-  async replace(@Param('id') id: string, @Req() { raw }: FastifyRequest): Promise<object> {
+  async replace(@Param('id') id: string, @Req() { raw }: FastifyRequest): Promise<WorkerAccepted> {
     const { id: worker_id } = this.admin.worker(id);
     const { value: worker, ignored } = readWorkerSpec(await this.admin.readJson(raw));
     return accepted(await this.admin.editRegistry(REPLACE_WORKER, { worker_id, worker }), 'replaced', ignored);
@@ -61,7 +71,7 @@ export class WorkersController {
 
   @Patch(':id')
   @HttpCode(202)
-  async patch(@Param('id') id: string, @Req() { raw }: FastifyRequest): Promise<object> {
+  async patch(@Param('id') id: string, @Req() { raw }: FastifyRequest): Promise<WorkerAccepted> {
     const { id: worker_id } = this.admin.worker(id);
     const { value: patch, ignored } = readWorkerPatch(await this.admin.readJson(raw));
     return accepted(await this.admin.editRegistry(PATCH_WORKER, { worker_id, patch }), 'updated', ignored);
@@ -69,13 +79,13 @@ export class WorkersController {
 
   @Delete(':id')
   @HttpCode(202)
-  async remove(@Param('id') id: string): Promise<object> {
+  async remove(@Param('id') id: string): Promise<WorkerAccepted> {
     const worker_id = await this.admin.editRegistry(REMOVE_WORKER, { worker_id: this.admin.worker(id).id });
     return accepted(worker_id, 'it takes no new requests, and goes when its last one ends');
   }
 }
 
-function accepted(worker_id: string, message: string, ignored: string[] = []): object {
+function accepted(worker_id: string, message: string, ignored: string[] = []): WorkerAccepted {
   return {
     status: 'accepted',
     worker_id,

@@ -1,28 +1,25 @@
 import { Controller, Delete, Get, Param, Query, UseGuards } from '@nestjs/common';
 import { validated } from '@turnout/bus';
-import { GatewayError, PAUSE_RPCS, pauseIdSchema, type PauseSummary } from '@turnout/protocol';
+import {
+  GatewayError,
+  PAUSE_RPCS,
+  pausedPageSchema,
+  pauseIdSchema,
+  type PauseSummary,
+  type PauseDeletion,
+  type PausedList,
+  type PausedPage,
+  type PausedWorkflow,
+} from '@turnout/protocol';
 import { ServiceContext } from '@turnout/service';
-import { z } from 'zod';
 import { AdminGuard } from '../http/admin.guard';
 import { PauseClient } from './pause-client';
 
-const pageSchema = z.object({
-  offset: z.coerce.number().int().min(0).max(1e9).default(0),
-  limit: z.coerce.number().int().min(1).max(1000).default(100),
-});
-
-function describe({
-  id,
-  label: { traceparent, ...label },
-  bytes,
-  claimed,
-  created_at_ms,
-  expires_at_ms,
-}: PauseSummary): object {
+function describe({ id, label, bytes, claimed, created_at_ms, expires_at_ms }: PauseSummary): PausedWorkflow {
+  const { run_id, workflow, tenant, step_index, tool_round, pending_tool_calls, traceparent } = label;
   return {
     id,
-    ...label,
-    alias_digest: undefined,
+    ...{ run_id, workflow, tenant, step_index, tool_round, pending_tool_calls },
     status: claimed ? 'resuming' : 'paused',
     bytes,
     created_at: new Date(created_at_ms).toISOString(),
@@ -40,14 +37,14 @@ export class PausedController {
   ) {}
 
   @Get()
-  async list(@Query(validated(pageSchema)) page: z.infer<typeof pageSchema>): Promise<object> {
+  async list(@Query(validated(pausedPageSchema)) page: PausedPage): Promise<PausedList> {
     const { pauses, usage } = await this.client.call(PAUSE_RPCS.list, { ...page, configured: this.configured });
     const has_more = page.offset + pauses.length < usage.pauses;
     return { object: 'list', data: pauses.map(describe), has_more, total: usage.pauses, store: usage };
   }
 
   @Delete(':id')
-  async delete(@Param('id') id: string): Promise<object> {
+  async delete(@Param('id') id: string): Promise<PauseDeletion> {
     const request = { id, configured: this.configured };
     if (pauseIdSchema.safeParse(id).success && (await this.client.call(PAUSE_RPCS.delete, request)).deleted) {
       return { id, deleted: true };
