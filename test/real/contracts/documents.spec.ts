@@ -41,7 +41,7 @@ const documentedRoutes = () =>
 
 beforeAll(async () => {
   nats = await startNats(sandbox);
-  const listener = await connect({ servers: nats.url });
+  const listener = await connect({ servers: nats.url, reconnect: false });
   sandbox.defer(() => listener.close());
   listener.subscribe('turnout.events.>', {
     callback: (_error, message) => {
