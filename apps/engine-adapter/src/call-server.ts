@@ -1,5 +1,5 @@
 import { Injectable, type OnModuleDestroy } from '@nestjs/common';
-import { type FrameStream, StreamEndpoint, type StreamListener } from '@turnout/bus';
+import { type FrameStream, type StreamAcceptor, StreamEndpoint, type StreamListener } from '@turnout/bus';
 import type { EngineCallHead } from '@turnout/protocol';
 import { ServiceContext, waitUntil } from '@turnout/service';
 import { type Metrics, SpanKind } from '@turnout/telemetry';
@@ -20,10 +20,9 @@ export class CallServer implements OnModuleDestroy {
     private readonly context: ServiceContext,
     private readonly clients: EngineClients,
   ) {
-    const { bus, cluster, log, metrics } = context;
-    this.endpoint = new StreamEndpoint(bus, cluster.name, log, (head, stream) =>
-      this.accept(head as EngineCallHead, stream),
-    );
+    const { bus, cluster, config, log, metrics } = context;
+    const accept: StreamAcceptor = (head, stream) => this.accept(head as EngineCallHead, stream);
+    this.endpoint = new StreamEndpoint(bus, cluster.name, log, accept, () => config.current.stream_batch_ms);
     this.calls = metrics.counter('engine_calls_total', 'Calls to engines, by how they ended', ['outcome']);
     metrics.gauge('engine_calls_in_flight', 'Calls to engines under way', [], (gauge) =>
       gauge.set(this.endpoint.streamCount),

@@ -1,10 +1,13 @@
 import { decodeMessage } from '../json';
 import { type Frame, FrameType } from './codec';
+import type { Pacer } from './pacer';
 
 /** The bytes each side may send before it needs credit. Requests are read at once; replies at the client's pace. */
 export const REQUEST_WINDOW_BYTES = 2 ** 20;
 export const REPLY_WINDOW_BYTES = 2 ** 17;
 
+/** More than this is worth a message of its own. */
+const MAX_DEFERRED_BYTES = 2 ** 14;
 const NO_PAYLOAD = Buffer.alloc(0);
 
 /**
@@ -29,6 +32,7 @@ export interface StreamListener {
 
 export interface FrameSender {
   readonly maxFrameBytes: number;
+  readonly pacer: Pacer;
   send(type: number, streamKey: number, payload: Buffer): void;
   forget(streamKey: number): void;
 }
@@ -41,6 +45,8 @@ export class FrameStream {
   private creditBytes: number;
   private readonly grantAtBytes: number;
   private consumedBytes = 0;
+  private deferredBytes = 0;
+  private hasWritten = false;
   private ending = false;
 
   constructor(
@@ -64,7 +70,11 @@ export class FrameStream {
   write(bytes: Buffer): boolean {
     if (this.closed) return true;
     if (bytes.length > 0) this.unsent.push(bytes);
-    return this.sendWithinCredit();
+    this.deferredBytes += bytes.length;
+    // The first bytes and the end are what clients wait for, so only those between them may be deferred.
+    const mayWait = this.hasWritten && this.deferredBytes < Math.min(MAX_DEFERRED_BYTES, this.creditBytes);
+    this.hasWritten = true;
+    return (mayWait && this.link.pacer.defers(this.sendDeferred)) || this.sendWithinCredit();
   }
 
   end(): void {
@@ -85,6 +95,7 @@ export class FrameStream {
   /** Tells the peer, but not this side's listener. */
   reset(failure: StreamFailure): void {
     if (this.closed) return;
+    this.sendDeferred();
     this.link.send(FrameType.reset, this.key, Buffer.from(JSON.stringify(failure)));
     this.close();
   }
@@ -121,7 +132,12 @@ export class FrameStream {
     }
   }
 
+  private readonly sendDeferred = (): void => {
+    if (!this.closed && this.deferredBytes > 0) this.sendWithinCredit();
+  };
+
   private sendWithinCredit(): boolean {
+    this.deferredBytes = 0;
     while (this.unsent.length > 0) {
       if (this.creditBytes === 0) return false;
       const bytes = this.unsent[0];

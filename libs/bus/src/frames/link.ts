@@ -2,6 +2,7 @@ import { type Bus, BusError, type BusLog } from '../bus';
 import { decodeMessage } from '../json';
 import { type Batch, encodeBatch, FRAME_HEADER_BYTES, type Frame, FrameType } from './codec';
 import { type FrameSender, FrameStream, type StreamFailure, type StreamListener } from './frame-stream';
+import { Pacer } from './pacer';
 
 export const TICK_MS = 500;
 // Counted in ticks rather than by the clock, so that waking from our own stall blames no peer.
@@ -20,6 +21,7 @@ export const bounceSubject = (sender: string, receiver: string): string => `boun
  * other, so the two sides never have to agree on numbers.
  */
 export class Link implements FrameSender {
+  readonly pacer: Pacer;
   private readonly streams = new Map<number, FrameStream>();
   private readonly subject: string;
   private readonly publishOptions: { replyTo: string };
@@ -38,7 +40,9 @@ export class Link implements FrameSender {
     private readonly peer: string,
     private readonly accept: StreamAcceptor | undefined,
     private readonly log: BusLog,
+    batchMs: () => number,
   ) {
+    this.pacer = new Pacer(batchMs);
     this.subject = linkSubject(peer);
     // The bus answers here at once when the peer is gone, which is much sooner than its silence tells.
     this.publishOptions = { replyTo: bounceSubject(name, peer) };

@@ -16,6 +16,8 @@ export class StreamEndpoint {
     readonly name: string,
     private readonly log: BusLog,
     private readonly accept?: StreamAcceptor,
+    /** How long a stream's middle chunks may wait for others. */
+    private readonly batchMs = (): number => 0,
   ) {
     this.subscriptions = [
       bus.subscribe(linkSubject(name), (message) => this.receive(message)),
@@ -48,7 +50,7 @@ export class StreamEndpoint {
 
   private linkTo(peer: string): Link {
     let link = this.links.get(peer);
-    if (!link) this.links.set(peer, (link = new Link(this.bus, this.name, peer, this.accept, this.log)));
+    if (!link) this.links.set(peer, (link = new Link(this.bus, this.name, peer, this.accept, this.log, this.batchMs)));
     return link;
   }
 

@@ -30,7 +30,7 @@ class Recorder {
 describe.each(Object.entries(BUS_FORMS))('frame streams, %s', (_name, openBuses) => {
   const sandbox = useSandbox();
 
-  async function connect() {
+  async function connect(batchMs = 0) {
     const buses = await openBuses(sandbox);
     const accepted = [];
     const traffic = { sent: { caller: 0, callee: 0 }, drop: { caller: 0, callee: 0 } };
@@ -39,10 +39,11 @@ describe.each(Object.entries(BUS_FORMS))('frame streams, %s', (_name, openBuses)
         publish: (...args) => (traffic.sent[name]++, traffic.drop[name]-- > 0 || bus.publish(...args)),
       });
     const caller = new StreamEndpoint(lossy('caller', buses[0]), 'caller', quietLog);
-    const callee = new StreamEndpoint(lossy('callee', buses[1]), 'callee', quietLog, (head, stream) => {
+    const accept = (head, stream) => {
       accepted.push(Object.assign(new Recorder(), { stream, opening: head }));
       return accepted.at(-1);
-    });
+    };
+    const callee = new StreamEndpoint(lossy('callee', buses[1]), 'callee', quietLog, accept, () => batchMs);
     sandbox.defer(() => Promise.all([caller.close(), callee.close()]));
     await Promise.all(buses.map((bus) => bus.flush()));
     const open = (peer = 'callee') => {
@@ -77,6 +78,14 @@ describe.each(Object.entries(BUS_FORMS))('frame streams, %s', (_name, openBuses)
     await new Promise(setImmediate);
     expect(traffic.sent.caller).toBe(1);
     await eventually(() => expect(accepted.map(({ bytes }) => Number(bytes))).toEqual([...Array(100).keys()]));
+  });
+
+  it.each(['end', 'reset', 'time'])("defers a busy link's middle chunks, until the %s", async (release) => {
+    const [near, far] = await (await connect(release === 'time' ? 500 : 600_000)).openBoth();
+    for (const text of ['first ', 'second ', 'third ', 'fourth']) far.stream.write(Buffer.from(text));
+    await eventually(() => expect(String(near.chunks[0])).toBe('first second '));
+    if (release !== 'time') far.stream[release]({ code: 'engine_disconnected', message: '' });
+    await eventually(() => expect(near.chunks.map(String)).toEqual(['first second ', 'third fourth']));
   });
 
   it('holds back only the stream whose reader is slow', async () => {

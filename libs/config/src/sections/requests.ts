@@ -32,6 +32,12 @@ export const requestsShape = {
     .default(1800)
     .describe("Time until the first byte of an engine's reply, which covers its queue and prefill"),
   idle_timeout_secs: seconds.default(300).describe('Time that a started reply may stand still, at engine or client'),
+  stream_batch_ms: z
+    .int()
+    .min(0)
+    .max(100)
+    .default(4)
+    .describe("Longest that a busy adapter holds a stream's middle chunks, to send several together"),
   max_stream_continuations: z
     .number()
     .int()
