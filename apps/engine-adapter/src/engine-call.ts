@@ -50,13 +50,7 @@ export class EngineCall implements StreamListener, Dispatcher.DispatchHandler {
     const traceparent = traceparentOf(this.span);
     const headers = traceparent ? { ...this.request.headers, traceparent } : this.request.headers;
     this.expectBytesWithin(this.config.request_timeout_secs, 'no reply');
-    client.post(
-      this.request.path,
-      headers,
-      chunks.length === 1 ? chunks[0] : Buffer.concat(chunks),
-      this,
-      this.request.caller_key,
-    );
+    client.post(this.request.path, headers, chunks, this, this.request.caller_key);
   }
 
   drain(): void {

@@ -1,9 +1,11 @@
 import type { Config } from '@turnout/config';
 import type { Provider } from '@turnout/protocol';
 import type { IncomingHttpHeaders } from 'node:http';
+import type { Readable } from 'node:stream';
 import { type Dispatcher, Pool } from 'undici';
 import { joinPath, withCredentials } from './providers/addressing';
 
+const MAX_COPIED_BODY_BYTES = 2 ** 14;
 const MAX_METADATA_BYTES = 8 * 2 ** 20;
 
 export const NO_ANSWER = 'no answer in time';
@@ -43,11 +45,21 @@ export class EngineClient {
   post(
     path: string,
     headers: Record<string, string>,
-    body: Buffer,
+    chunks: Buffer[],
     handler: Dispatcher.DispatchHandler,
     key = this.key(),
   ): void {
-    this.pool.dispatch({ method: 'POST', ...this.address(path, headers, key), body }, handler);
+    const byteCount = chunks.reduce((sum, chunk) => sum + chunk.length, 0);
+    const address = this.address(path, headers, key);
+    // undici keeps its body until the reply ends, and a chunk keeps the whole batch of frames that it came in.
+    if (byteCount <= MAX_COPIED_BODY_BYTES) {
+      this.pool.dispatch({ method: 'POST', ...address, body: Buffer.concat(chunks, byteCount) }, handler);
+    } else {
+      const sized = { ...address.headers, 'content-length': String(byteCount) };
+      // undici takes any iterable, though its types do not say so.
+      const body = handOver(chunks) as unknown as Readable;
+      this.pool.dispatch({ method: 'POST', path: address.path, headers: sized, body }, handler);
+    }
   }
 
   get(path: string, signal: AbortSignal): Promise<MetadataReply> {
@@ -114,6 +126,10 @@ export class EngineClient {
     const provider = this.provider();
     return { path: joinPath(this.basePath, path, provider), headers: withCredentials(headers, key, provider) };
   }
+}
+
+function* handOver(chunks: Buffer[]): Generator<Buffer> {
+  for (let chunk = chunks.shift(); chunk; chunk = chunks.shift()) yield chunk;
 }
 
 function openPool(url: string, config: Config): Pool {
