@@ -89,6 +89,13 @@ describe('streams', () => {
     });
   });
 
+  it('ends a stream after its closing event, though the engine leaves the reply open', async () => {
+    script(({ response }) => startEvents(response).write(chatChunk('a', 'stop') + sseEvent('[DONE]')));
+    const response = await ingress.chat({ stream: true });
+    expect(await response.text()).toBe(chatChunk('a', 'stop') + sseEvent('[DONE]'));
+    expect((await eventOf(response)).type).toBe('turnout.request.completed');
+  });
+
   it('keeps the usage chunk for a client that asked for it', async () => {
     const response = await ingress.chat({ stream: true, stream_options: { include_usage: true } });
     expect(await response.text()).toContain('"prompt_tokens":12');

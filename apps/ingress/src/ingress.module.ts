@@ -18,9 +18,11 @@ import { Readiness } from './http/readiness';
 import { Dispatcher } from './inference/dispatcher';
 import { Gateway } from './inference/gateway';
 import { InferenceController } from './inference/inference.controller';
+import { RecentBodies } from './inference/recent-bodies';
 import { RequestReporter } from './inference/request-reporter';
 import { ResponseOwners } from './inference/response-owners';
 import { TokenEstimator } from './inference/token-estimator';
+import { WorkerCaller } from './inference/worker-caller';
 import { HaController } from './replicas/ha.controller';
 import { REPLICA_PROVIDERS } from './replicas/providers';
 import { WORKER_CONTROLLERS, WORKER_PROVIDERS } from './workers/module';
@@ -66,10 +68,12 @@ export const INGRESS_MODULE: ModuleMetadata = {
     PauseClient,
     Prefills,
     Readiness,
+    RecentBodies,
     RequestReporter,
     ResponseOwners,
     RunReporter,
     TokenEstimator,
+    WorkerCaller,
     WorkerDialects,
     Workflows,
   ],

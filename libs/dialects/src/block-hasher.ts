@@ -1,11 +1,25 @@
 /** About 64 tokens of English or code. */
 export const BLOCK_BYTES = 256;
 
+/** A shorter run is quicker to hash than to look up. */
+const LONG_RUN_BYTES = 256;
+const RUN_STRIDE = 4;
+
+/** What a hasher made of a document, for a later one that begins the same. */
+export interface HashedRuns {
+  /** For each long run, in order: its start, its end, and the hashes before and after it. */
+  readonly runs: readonly number[];
+  readonly chain: Int32Array;
+  /** How many of the document's first bytes they hold for. */
+  readonly byteCount: number;
+}
+
 /**
  * Turns runs of bytes into a chain of block hashes, each of which covers everything before it. The mixing is
  * MurmurHash3's. It is not keyed: a collision costs a cache miss and nothing else.
  */
 export class BlockHasher {
+  readonly runs: number[] = [];
   private readonly blocks: number[] = [];
   private hash = 0;
   private wordsLeft: number;
@@ -13,6 +27,7 @@ export class BlockHasher {
   constructor(
     private readonly view: DataView,
     private readonly blockBytes = BLOCK_BYTES,
+    private readonly known?: HashedRuns,
   ) {
     this.wordsLeft = blockBytes >> 2;
   }
@@ -29,18 +44,10 @@ export class BlockHasher {
   }
 
   add(start: number, end: number): void {
-    const { view } = this;
-    let at = start;
-    while (end - at >= 4) {
-      const words = Math.min((end - at) >> 2, this.wordsLeft);
-      let { hash } = this;
-      for (const stop = at + words * 4; at < stop; at += 4) hash = mix(hash, view.getInt32(at, true));
-      this.advance(hash, words);
-    }
-    // The last word also marks the end of the run, so that "ab" + "c" differs from "a" + "bc".
-    let tail = 1;
-    for (; at < end; at++) tail = (tail << 8) | view.getUint8(at);
-    this.advance(mix(this.hash, tail), 1);
+    if (end - start < LONG_RUN_BYTES) return this.hashRun(start, end);
+    const hashBefore = this.hash;
+    if (!this.recallRun(start, end)) this.hashRun(start, end);
+    this.runs.push(start, end, hashBefore, this.hash);
   }
 
   /** Makes the bytes count towards the hashes, but not towards the length. */
@@ -66,6 +73,35 @@ export class BlockHasher {
     chain.set(this.blocks);
     if (chain.length > this.blocks.length) chain[this.blocks.length] = this.hash;
     return chain;
+  }
+
+  private hashRun(start: number, end: number): void {
+    const { view } = this;
+    let at = start;
+    while (end - at >= 4) {
+      const words = Math.min((end - at) >> 2, this.wordsLeft);
+      let { hash } = this;
+      for (const stop = at + words * 4; at < stop; at += 4) hash = mix(hash, view.getInt32(at, true));
+      this.advance(hash, words);
+    }
+    // The last word also marks the end of the run, so that "ab" + "c" differs from "a" + "bc".
+    let tail = 1;
+    for (; at < end; at++) tail = (tail << 8) | view.getUint8(at);
+    this.advance(mix(this.hash, tail), 1);
+  }
+
+  private recallRun(start: number, end: number): boolean {
+    const { known } = this;
+    const run = this.runs.length;
+    if (!known || end > known.byteCount || run + RUN_STRIDE > known.runs.length) return false;
+    if (known.runs[run] !== start || known.runs[run + 1] !== end || known.runs[run + 2] !== this.hash) return false;
+    let words = ((end - start) >> 2) + 1;
+    while (words >= this.wordsLeft) {
+      words -= this.wordsLeft;
+      this.advance(known.chain[this.blocks.length], this.wordsLeft);
+    }
+    this.advance(known.runs[run + 3], words);
+    return true;
   }
 
   private advance(hash: number, words: number): void {

@@ -30,13 +30,14 @@ export interface HashOptions {
 /** Hashes what shapes an engine's cache, in prompt order, and nothing that does not. */
 export function hashPrompt(body: RequestBody, model: string, options?: HashOptions): Prompt {
   const { json, api } = body;
-  const walker = new PromptWalker(json, body.billingBlock, options);
-  walker.hasher.salt(model);
+  const hasher = new BlockHasher(json.view, options?.blockBytes, options ? undefined : body.hashed);
+  const walker = new PromptWalker(json, hasher, body.billingBlock, options?.messageEnds);
+  hasher.salt(model);
   for (const field of SALT_FIELDS) {
     const node = json.member(ROOT, field);
     if (node === undefined || json.kind(node) === 'null') continue;
     const end = Math.min(json.end(node), json.start(node) + MAX_SALT_BYTES);
-    walker.hasher.salt(field + json.bytes.toString('latin1', json.start(node), end));
+    hasher.salt(field + json.bytes.toString('latin1', json.start(node), end));
   }
   for (const field of api.promptFields) {
     const node = json.member(ROOT, field);
@@ -44,24 +45,24 @@ export function hashPrompt(body: RequestBody, model: string, options?: HashOptio
     if (field === 'tools' || field === 'functions') walker.data(node);
     else walker.content(node);
   }
+  const chain = hasher.chain();
+  if (!options) body.hashed = { runs: hasher.runs, chain, byteCount: json.bytes.length };
   return {
-    blocks: api.generates ? walker.hasher.chain() : new Int32Array(0),
-    byteCount: walker.hasher.byteCount,
+    blocks: api.generates ? chain : new Int32Array(0),
+    byteCount: hasher.byteCount,
     isPlainText: walker.isPlainText && body.previousResponseId === undefined,
   };
 }
 
 class PromptWalker {
-  readonly hasher: BlockHasher;
   isPlainText = true;
 
   constructor(
     private readonly json: JsonDocument,
+    private readonly hasher: BlockHasher,
     private readonly skipped: JsonNode | undefined,
-    private readonly options: HashOptions | undefined,
-  ) {
-    this.hasher = new BlockHasher(json.view, options?.blockBytes);
-  }
+    private readonly messageEnds: number[] | undefined,
+  ) {}
 
   /** Text, or a list of messages or parts. A string and one text part with that string hash alike. */
   content(node: JsonNode | undefined): void {
@@ -71,7 +72,7 @@ class PromptWalker {
     if (kind === 'object') return this.messageOrPart(node);
     if (kind !== 'array') return this.data(node);
     const items = json.items(node);
-    const ends = this.options?.messageEnds;
+    const ends = this.messageEnds;
     for (const item of items) {
       this.content(item);
       if (ends && ends.at(-1) !== this.hasher.current) ends.push(this.hasher.current);

@@ -10,7 +10,7 @@ const text = fc
   .array(
     fc.oneof(
       awkward,
-      fc.nat(70).map((count) => 'x'.repeat(count)),
+      fc.oneof(fc.nat(70), fc.nat(400)).map((count) => 'x'.repeat(count)),
     ),
   )
   .map((pieces) => pieces.join(''));
@@ -40,9 +40,9 @@ const apis = fc.constantFrom('chat', 'messages', 'completions', 'responses');
 const written = (values) => fc.tuple(values, spellings).map(([value, spell]) => spell(value));
 
 /** Off a word boundary, and with bytes on both sides that would complete a body cut short. */
-function open(api, content, offset = 1) {
+function open(api, content, offset = 1, earlier = undefined) {
   const padded = Buffer.concat([Buffer.alloc(offset, '{'), Buffer.from(content), Buffer.from('"}]}')]);
-  return new RequestBody(APIS[api], padded.subarray(offset, -4));
+  return new RequestBody(APIS[api], padded.subarray(offset, -4), earlier);
 }
 
 function parsedOrUndefined(bytes) {
@@ -95,12 +95,32 @@ it.each([
   check(fc.property(apis, inputs, fc.nat(8), expectAgreement), 150);
 });
 
-it('still checks a body that differs only a little from one just read', () => {
-  const pairs = written(bodies).chain((json) => fc.tuple(fc.constant(json), damaged(fc.constant(json))));
+it('reads a body the same with and without the ones before it', () => {
+  const turns = fc.tuple(bodies, messages, spellings).chain(([body, more, spell]) => {
+    const grown = spell({ ...body, messages: [...body.messages, ...more] });
+    const retouched = grown.replace(/x(x{100})/, 'y$1');
+    const next = fc.oneof(fc.constant(grown), fc.constant(retouched), damaged(fc.constant(grown)));
+    return fc.tuple(fc.constant(spell(body)), next, next, fc.constant(grown));
+  });
+  const outcome = (api, bytes, model, earlier = undefined) => {
+    try {
+      const body = open(api, bytes, 1, earlier);
+      const sent = Buffer.concat(body.forEngine({ model: 'served' })).toString('latin1');
+      return { body, seen: [sent, model && hashPrompt(body, model)] };
+    } catch (error) {
+      return { body: earlier, seen: error.message };
+    }
+  };
+  // A turn with no model is one that was refused before it was hashed.
+  const models = fc.array(fc.constantFrom('m', 'm', 'm', 'other', ''), { minLength: 4, maxLength: 4 });
   check(
-    fc.property(apis, pairs, (api, [json, bytes]) => {
-      hashPrompt(open(api, json), 'm');
-      expectAgreement(api, bytes, 0);
+    fc.property(apis, turns, models, (api, texts, names) => {
+      let earlier;
+      texts.forEach((bytes, turn) => {
+        const { body, seen } = outcome(api, bytes, names[turn], earlier);
+        expect(seen).toEqual(outcome(api, bytes, names[turn]).seen);
+        earlier = body;
+      });
     }),
   );
 });

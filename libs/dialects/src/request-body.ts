@@ -1,5 +1,6 @@
 import { GatewayError } from '@turnout/protocol';
 import type { Api } from './apis';
+import type { HashedRuns } from './block-hasher';
 import { JsonDocument, type JsonEdit, type JsonNode, ROOT } from './json/document';
 import { JsonError } from './json/scan';
 
@@ -25,19 +26,28 @@ export class RequestBody {
   readonly billingBlock: JsonNode | undefined;
   /** The stream would carry no usage unless we ask for it, so its usage chunk is ours to remove. */
   readonly asksForUsage: boolean;
+  /** Kept by `hashPrompt`. At first it is what still holds of the earlier body's. */
+  hashed: HashedRuns | undefined;
 
-  /** Throws `invalid_request`. */
+  /** Throws `invalid_request`. `earlier` changes no result: what the two share is just not worked out again. */
   constructor(
     readonly api: Api,
     bytes: Buffer,
+    earlier?: RequestBody,
   ) {
-    const json = (this.json = parseObject(bytes));
+    const json = (this.json = parseObject(bytes, earlier?.json));
+    const hashed = earlier?.hashed;
+    this.hashed = hashed && { ...hashed, byteCount: Math.min(hashed.byteCount, json.sharedBytes) };
     this.model = this.name('model');
     this.stream = json.isTrue(json.member(ROOT, 'stream'));
     this.maxOutputTokens = this.outputCap();
     this.previousResponseId = api.name === 'responses' ? this.name('previous_response_id') : undefined;
     this.billingBlock = api.dialect === 'anthropic' ? this.findBillingBlock() : undefined;
     this.asksForUsage = this.stream && (api.name === 'chat' || api.name === 'completions') && this.lacksUsageOption();
+  }
+
+  get choiceCount(): number {
+    return Math.max(1, this.json.number(this.json.member(ROOT, 'n')) ?? 1);
   }
 
   /** The bytes for an engine, in pieces. All that `changes` does not name stays as the client wrote it. */
@@ -100,11 +110,12 @@ export class RequestBody {
   }
 }
 
-function parseObject(bytes: Buffer): JsonDocument {
+function parseObject(bytes: Buffer, earlier: JsonDocument | undefined): JsonDocument {
   let json: JsonDocument;
   try {
     // Engines accept the byte order mark of a body that was saved as a file on Windows.
-    json = new JsonDocument(bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf ? bytes.subarray(3) : bytes);
+    const hasMark = bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf;
+    json = new JsonDocument(hasMark ? bytes.subarray(3) : bytes, earlier);
   } catch (error) {
     if (!(error instanceof JsonError)) throw error;
     throw new GatewayError('invalid_request', `the body cannot be read as JSON: ${error.message}`);

@@ -51,3 +51,18 @@ it('reads the id, usage and failure of a Responses stream', () => {
   const failed = { type: 'response.failed', response: { error: { code: 'server_error' } } };
   expect(read('responses', events(created, failed)).reader.error).toMatchObject({ status: 502, isFirstEvent: false });
 });
+
+it('hides every usage chunk, also one that is spread over several lines', () => {
+  const spread = `data: ${USAGE.replace(',', ',\ndata: ')}\n\n`;
+  const [delta, done] = [`data: ${DELTA}\n\n`, 'data: [DONE]\n\n'];
+  expect(read('chat', [`${delta}${spread}${delta}data: ${USAGE}\n\n${done}`], true).text).toBe(delta + delta + done);
+});
+
+it('takes a stream of two choices for finished only when both are', () => {
+  const reader = new StreamReader(APIS.chat, false, 2);
+  const finishes = [0, 1].map((index) => {
+    reader.push(Buffer.from(events({ choices: [{ index, finish_reason: 'stop' }] })[0]));
+    return reader.sawFinishReason;
+  });
+  expect(finishes).toEqual([false, true]);
+});

@@ -23,16 +23,22 @@ export class StreamReader implements ReplyFacts {
   eventCount = 0;
   /** The engine sent its closing event. */
   closed = false;
-  sawFinishReason = false;
   error: StreamError | undefined;
-  private usageOnlyData: string | undefined;
+  private finishedChoices = 0;
+  private readonly usageOnlyData: string[] = [];
   private readonly framer = new EventFramer();
   private readonly parser = createParser({ onEvent: ({ data }) => this.read(data) });
 
   constructor(
     private readonly api: Api,
     private readonly hidesUsageChunk: boolean,
+    private readonly choiceCount = 1,
   ) {}
+
+  /** Every choice has had its finish reason. */
+  get sawFinishReason(): boolean {
+    return this.finishedChoices >= this.choiceCount;
+  }
 
   get heldBytes(): number {
     return this.framer.heldBytes;
@@ -55,11 +61,9 @@ export class StreamReader implements ReplyFacts {
     const text = events.toString();
     // After a CR the parser waits to see whether an LF follows.
     this.parser.feed(text.endsWith('\r') ? `${text}\n${missingEnd}` : text + missingEnd);
-    const hidden = this.usageOnlyData;
-    if (hidden === undefined) return events;
-    this.usageOnlyData = undefined;
-    const kept = text.split(AFTER_EACH_EVENT).filter((event) => !event.includes(hidden));
-    return kept.length > 0 ? Buffer.from(kept.join('')) : undefined;
+    if (this.usageOnlyData.length === 0) return events;
+    const kept = withoutEvents(text, this.usageOnlyData.splice(0));
+    return kept === '' ? undefined : Buffer.from(kept);
   }
 
   private read(data: string): void {
@@ -87,12 +91,26 @@ export class StreamReader implements ReplyFacts {
     const usage = fieldOf(reply, 'usage') ?? fieldOf(reply, 'meta_info');
     const choices = fieldOf(reply, 'choices');
     const finishers: unknown[] = Array.isArray(choices) ? choices : [usage];
-    if (finishers.some((choice) => fieldOf(choice, 'finish_reason'))) this.sawFinishReason = true;
+    for (const choice of finishers) if (fieldOf(choice, 'finish_reason')) this.finishedChoices++;
     if (!usage) return;
     const { inputTokens, cachedTokens, outputTokens } = readUsage(this.api, usage);
     this.usage.inputTokens = inputTokens ?? this.usage.inputTokens;
     this.usage.cachedTokens = cachedTokens ?? this.usage.cachedTokens;
     this.usage.outputTokens = outputTokens ?? this.usage.outputTokens;
-    if (this.hidesUsageChunk && finishers.length === 0) this.usageOnlyData = data;
+    if (this.hidesUsageChunk && finishers.length === 0) this.usageOnlyData.push(data);
   }
+}
+
+function withoutEvents(text: string, hiddenData: readonly string[]): string {
+  // Splitting is slow, and what is hidden comes last, so all before it is passed over.
+  const blankAt = text.lastIndexOf('\n\n', text.indexOf(hiddenData[0].split('\n', 1)[0]));
+  const start = blankAt === -1 ? 0 : blankAt + 2;
+  let isHidden = false;
+  const parser = createParser({ onEvent: ({ data }) => (isHidden = hiddenData.includes(data)) });
+  const isKept = (event: string): boolean => {
+    isHidden = false;
+    parser.feed(`${event}\n\n`);
+    return !isHidden;
+  };
+  return text.slice(0, start) + text.slice(start).split(AFTER_EACH_EVENT).filter(isKept).join('');
 }

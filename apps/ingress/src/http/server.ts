@@ -19,8 +19,9 @@ export async function createHttpApplication(
 
   const fastify = adapter.getInstance();
   // Routes read their own bodies, after the caller is known. `curl -d` labels JSON as a form, so the type is ignored.
-  fastify.removeAllContentTypeParsers();
-  fastify.addContentTypeParser('*', (_request, _payload, done) => done(null));
+  for (const method of ['POST', 'PUT', 'PATCH', 'DELETE', 'OPTIONS']) {
+    fastify.addHttpMethod(method, { hasBody: false, overrideExisting: true });
+  }
   fastify.addHook('onRequest', (request, reply, next) => {
     if (applyCors(request.raw, reply.raw, context.config.current)) reply.hijack();
     next();

@@ -9,6 +9,8 @@ import type { UpstreamCall } from './upstream-call';
 /** A whole reply is held so that an engine dying in mid-body can be retried. A longer one passes through unread. */
 const MAX_HELD_REPLY_BYTES = 8 * 2 ** 20;
 const MAX_EVENT_BYTES = 32 * 2 ** 20;
+/** An engine that ends its reply after its closing event keeps its connection. One that does not is cut off. */
+const LINGER_MS = 1_000;
 const BYTES_PER_TOKEN = 4;
 const CLIENT_LEFT: StreamFailure = { code: 'cancelled', message: 'the client left' };
 
@@ -41,6 +43,8 @@ export class Attempt implements StreamListener {
   /** Bytes taken from the adapter while the client is behind. Withholding their credit pauses the engine read. */
   private uncreditedBytes = 0;
   private blocked = false;
+  private finished = false;
+  private lingering: NodeJS.Timeout | undefined;
 
   constructor(
     private readonly call: UpstreamCall,
@@ -68,7 +72,7 @@ export class Attempt implements StreamListener {
     this.reply = { status, headers: { ...headers, 'x-turnout-worker': this.call.head.worker_id } };
     this.onHead?.(this.reply);
     if (status >= 300 || !/^text\/event-stream/i.test(headers['content-type'] ?? '')) return;
-    this.facts = this.events = new StreamReader(this.call.api, this.call.hidesUsageChunk);
+    this.facts = this.events = new StreamReader(this.call.api, this.call.hidesUsageChunk, this.call.choiceCount);
   }
 
   data(bytes: Buffer): void {
@@ -76,6 +80,9 @@ export class Attempt implements StreamListener {
     else this.relayBody(bytes);
     if (this.blocked) this.uncreditedBytes += bytes.length;
     else this.stream.consumed(bytes.length);
+    if (this.events?.closed && this.sentStatus !== undefined && !this.finished) {
+      this.lingering ??= setTimeout(() => this.deliver(), LINGER_MS);
+    }
   }
 
   end(): void {
@@ -162,6 +169,8 @@ export class Attempt implements StreamListener {
 
   /** The first result counts. */
   private finish(result: AttemptResult): void {
+    this.finished = true;
+    clearTimeout(this.lingering);
     this.stopWatchingClient();
     this.stream.reset(CLIENT_LEFT);
     this.resolve(result);

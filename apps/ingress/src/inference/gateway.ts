@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import { hashPrompt, RequestBody } from '@turnout/dialects';
+import { hashPrompt, type RequestBody } from '@turnout/dialects';
 import { GatewayError } from '@turnout/protocol';
 import { ServiceContext } from '@turnout/service';
 import { logIds, traceparentOf } from '@turnout/telemetry';
@@ -12,6 +12,7 @@ import { sendRefusal } from '../translation/refusals';
 import { Workflows } from '../workflows/workflows';
 import { type Ending, Exchange, type Job } from './exchange';
 import type { InferenceRequest, RequestHead } from './inference-request';
+import { RecentBodies } from './recent-bodies';
 import { type ReplySink, sendError } from './reply-sink';
 import { RequestReporter } from './request-reporter';
 import { TokenEstimator } from './token-estimator';
@@ -21,6 +22,7 @@ import { TokenEstimator } from './token-estimator';
 export class Gateway {
   constructor(
     private readonly context: ServiceContext,
+    private readonly bodies: RecentBodies,
     private readonly fallbacks: Fallbacks,
     private readonly estimator: TokenEstimator,
     private readonly continuations: Continuations,
@@ -35,7 +37,7 @@ export class Gateway {
     const exchange = new Exchange(request, sink, this.reporter.open(request));
     let ending: Ending;
     try {
-      ending = await this.serve(exchange, new RequestBody(request.api, request.body));
+      ending = await this.serve(exchange, this.bodies.read(request));
     } catch (error) {
       ending = this.fail(exchange, error);
     }

@@ -32,7 +32,7 @@ export class RequestReporter {
   ) {
     const { metrics } = context;
     this.requests = metrics.counter('requests_total', 'Inference requests', ['route', 'model', 'outcome', 'status']);
-    this.retries = metrics.counter('retries_total', 'Attempts after the first', ['model']);
+    this.retries = metrics.counter('retries_total', 'Attempts that followed one with no output', ['model']);
     this.tokens = metrics.counter('tokens_total', 'Tokens that engines reported', ['model', 'kind']);
     this.duration = metrics.histogram('request_duration_seconds', 'Time to the end of the reply', ['model']);
     this.firstToken = metrics.histogram('time_to_first_token_seconds', "Time to a stream's first event", ['model']);
@@ -88,7 +88,8 @@ export class RequestReporter {
   private count(event: RequestEvent, outcome: RequestOutcome): void {
     const model = this.context.metrics.modelLabel(event.model ?? '');
     this.requests.inc({ route: event.route, model, outcome, status: event.status });
-    if (event.attempts > 1) this.retries.inc({ model }, event.attempts - 1);
+    const retries = event.attempts - 1 - (event.continuations ?? 0);
+    if (retries > 0) this.retries.inc({ model }, retries);
     if (event.input_tokens) this.tokens.inc({ model, kind: 'input' }, event.input_tokens);
     if (event.cached_tokens) this.tokens.inc({ model, kind: 'cached' }, event.cached_tokens);
     if (event.output_tokens) this.tokens.inc({ model, kind: 'output' }, event.output_tokens);

@@ -25,6 +25,7 @@ export interface UpstreamCall {
   /** The API that the reply is read in. */
   readonly api: Api;
   readonly hidesUsageChunk: boolean;
+  readonly choiceCount?: number;
   readonly sink: ReplySink;
   /** Set when the call is translated. `api` is then the client's. */
   readonly relay?: ReplyRelay;
@@ -41,6 +42,7 @@ export function passThroughCall(exchange: Exchange, job: Job, worker: FleetWorke
     }),
     api,
     hidesUsageChunk: job.body.asksForUsage,
+    choiceCount: job.body.choiceCount,
     sink: exchange.sink,
   };
 }

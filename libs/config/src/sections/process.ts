@@ -8,6 +8,11 @@ export const startupShape = {
   port: port.default(30_000).describe('Port of the gateway; 0 takes any free one'),
   prometheus_port: port.default(29_000).describe('Port of /metrics, /liveness and /readiness; 0 takes any free one'),
   data_dir: z.string().min(1).default('.turnout').describe('Folder for what is stored without NATS or Redis'),
+  max_remembered_request_bytes: z
+    .int()
+    .min(0)
+    .default(64 * 2 ** 20)
+    .describe("Bytes of recent bodies that an ingress keeps, to skip what a conversation's next turn repeats"),
   sidecar: z.boolean().default(false).describe('engine-adapter: announce its own workers, and serve only those'),
   sidecar_name: z
     .string()

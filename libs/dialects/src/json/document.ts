@@ -16,12 +16,22 @@ export const ROOT: JsonNode = 0;
 /** Valid JSON, read in place. An edit leaves every other byte as written, so large integers keep their digits. */
 export class JsonDocument {
   readonly view: DataView;
+  /** How far it is known to be the same as the earlier document. */
+  readonly sharedBytes: number;
   private readonly tape: number[];
 
-  /** Throws a `JsonError`. */
-  constructor(readonly bytes: Buffer) {
+  /** Throws a `JsonError`. Strings in the beginning that it shares with `earlier` are not scanned again. */
+  constructor(
+    readonly bytes: Buffer,
+    earlier?: JsonDocument,
+  ) {
     this.view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-    this.tape = scanJson(bytes, this.view);
+    this.sharedBytes = earlier ? sharedPrefixBytes(bytes, earlier.bytes) : 0;
+    this.tape = scanJson(bytes, this.view, earlier && { tape: earlier.tape, byteCount: this.sharedBytes });
+  }
+
+  get heldBytes(): number {
+    return this.bytes.length + this.tape.length * Float64Array.BYTES_PER_ELEMENT;
   }
 
   start(node: JsonNode): number {
@@ -124,4 +134,15 @@ export class JsonDocument {
     pieces.push(this.bytes.subarray(at));
     return pieces;
   }
+}
+
+/** Bisects, so that the bytes are compared natively and about once. */
+function sharedPrefixBytes(one: Buffer, other: Buffer): number {
+  let [least, most] = [0, Math.min(one.length, other.length)];
+  while (least < most) {
+    const middle = (least + most + 1) >>> 1;
+    if (one.compare(other, least, middle, least, middle) === 0) least = middle;
+    else most = middle - 1;
+  }
+  return least;
 }

@@ -27,9 +27,15 @@ export class JsonError extends Error {
   override readonly name = 'JsonError';
 }
 
+/** The tape of an earlier document, whose first `byteCount` bytes are the same. */
+export interface KnownPrefix {
+  readonly tape: readonly number[];
+  readonly byteCount: number;
+}
+
 /** Checks JSON as strictly as `JSON.parse`, and maps where its values lie without building any of them. */
-export function scanJson(bytes: Buffer, view: DataView): number[] {
-  return new Scanner(bytes, view).scan();
+export function scanJson(bytes: Buffer, view: DataView, known?: KnownPrefix): number[] {
+  return new Scanner(bytes, view, known).scan();
 }
 
 class Scanner {
@@ -40,6 +46,7 @@ class Scanner {
   constructor(
     private readonly bytes: Buffer,
     private readonly view: DataView,
+    private readonly known: KnownPrefix | undefined,
   ) {}
 
   scan(): number[] {
@@ -56,7 +63,7 @@ class Scanner {
     if (node >= MAX_JSON_VALUES * TAPE_STRIDE) throw new JsonError(`more than ${MAX_JSON_VALUES} values`);
     this.tape.push(this.at, 0, 0);
     if (isContainer) this.container(depth + 1, first === Byte.openBrace);
-    else if (first === Byte.quote) this.string();
+    else if (first === Byte.quote) this.stringValue(node);
     else this.scalar();
     this.tape[node + 1] = this.at;
     this.tape[node + 2] = this.tape.length;
@@ -83,7 +90,14 @@ class Scanner {
     if (!this.take(Byte.colon)) this.unexpected();
   }
 
-  /** Nearly all of a prompt passes through here, so it tests four bytes at once for a quote, backslash or control. */
+  private stringValue(node: number): void {
+    const { known } = this;
+    // The same bytes lead to the same node, so a string that ended within them ends there again.
+    if (known && this.at < known.byteCount && known.tape[node + 1] <= known.byteCount) this.at = known.tape[node + 1];
+    else this.string();
+  }
+
+  /** Nearly all of a new prompt passes through here, so it tests four bytes at once for a quote, backslash or control. */
   private string(): void {
     const { bytes, view } = this;
     const lastWordAt = bytes.length - 4;
