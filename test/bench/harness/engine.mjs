@@ -2,6 +2,7 @@
 import { createServer } from 'node:http';
 
 const STREAM_CHUNKS = 64;
+const PACED_GAP_MS = 10;
 const json = JSON.stringify;
 const base = { id: 'chatcmpl-bench', created: 1_700_000_000, model: 'm' };
 const event = (fields) => `data: ${json({ ...base, object: 'chat.completion.chunk', ...fields })}\n\n`;
@@ -9,10 +10,12 @@ const delta = (finish_reason) => event({ choices: [{ index: 0, delta: { content:
 const [DELTA, LAST_DELTA] = [delta(null), delta('stop')].map((text) => Buffer.from(text));
 const CHOICES = [{ index: 0, message: { role: 'assistant', content: 'A short answer.' }, finish_reason: 'stop' }];
 
-function stream(response, usage, sent = 1) {
+const paced = (...call) => setTimeout(call[0], PACED_GAP_MS, ...call.slice(1));
+
+function stream(response, usage, later, sent = 1) {
   if (response.destroyed) return;
   response.write(sent < STREAM_CHUNKS ? DELTA : LAST_DELTA);
-  if (sent < STREAM_CHUNKS) setImmediate(stream, response, usage, sent + 1);
+  if (sent < STREAM_CHUNKS) later(stream, response, usage, later, sent + 1);
   else response.end(`${usage ? event({ choices: [], usage }) : ''}data: [DONE]\n\n`);
 }
 
@@ -22,7 +25,8 @@ function answer(response, lastChunk, byteCount) {
   const [prompt_tokens, completion_tokens] = [byteCount >> 2, streamed ? STREAM_CHUNKS : 4];
   const usage = { prompt_tokens, completion_tokens, total_tokens: prompt_tokens + completion_tokens };
   response.setHeader('content-type', streamed ? 'text/event-stream' : 'application/json');
-  if (streamed) stream(response, tail.includes('include_usage') && usage);
+  if (streamed)
+    stream(response, tail.includes('include_usage') && usage, tail.includes('paced') ? paced : setImmediate);
   else response.end(json({ ...base, object: 'chat.completion', choices: CHOICES, usage }));
 }
 

@@ -9,6 +9,7 @@ export const SCENARIOS = {
   growing: '200 KB prompt, growing',
   new: '200 KB prompt, wholly new',
   stream: '64-chunk stream',
+  paced: '64 chunks, 10 ms apart',
 };
 export type Scenario = keyof typeof SCENARIOS;
 
@@ -26,7 +27,7 @@ export async function measure(
   target: Target,
   scenario: Scenario,
   secs: number,
-  connections = 32,
+  connections = scenario === 'paced' ? 128 : 32,
 ): Promise<Measurement> {
   const headers = Object.entries(target.headers ?? {}).flatMap(([name, value]) => ['-H', `${name}: ${value}`]);
   const cpuBeforeUs = cpuUs(target.pids);

@@ -12,7 +12,8 @@ export function cpuUs(pids: number[]): number {
   return ticks.reduce((sum, value) => sum + value, 0) * TICK_US;
 }
 
-export function residentBytes(pids: number[]): number {
-  const kibibytes = pids.map((pid) => Number(/VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]));
+export function residentBytes(pids: number[], when: 'now' | 'peak' = 'now'): number {
+  const line = when === 'now' ? /VmRSS:\s+(\d+)/ : /VmHWM:\s+(\d+)/;
+  const kibibytes = pids.map((pid) => Number(line.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]));
   return kibibytes.reduce((sum, value) => sum + value, 0) * 1024;
 }

@@ -56,7 +56,7 @@ function request()
   else
     messages = message("user", "Question " .. run .. count .. ": what is the capital of France?")
   end
-  local stream = scenario == "stream" and ',"stream":true' or ""
+  local stream = ({ stream = ',"stream":true', paced = ',"stream":true,"user":"paced"' })[scenario] or ""
   return wrk.format("POST", nil, nil, '{"model":"m","messages":[' .. messages .. '],"max_tokens":64' .. stream .. "}")
 end
 

@@ -21,7 +21,7 @@ export interface Target {
   headers?: Record<string, string>;
 }
 
-async function startScript(sandbox: Sandbox, name: string, args: string[] = []): Promise<Target> {
+export async function startScript(sandbox: Sandbox, name: string, args: string[] = []): Promise<Target> {
   const program = sandbox.spawn(process.execPath, [join(__dirname, name), ...args]);
   return { url: (await program.waitForOutput(/(http:\S+)\n/))[1], pids: [program.pid] };
 }
