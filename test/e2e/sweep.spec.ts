@@ -101,6 +101,17 @@ it('survives an interrupted sweep and a worker killed in mid-job, and runs no fi
   expect(seen('started')).toHaveLength(5);
 });
 
+it('does not count a job that a stopping worker hands back as an attempt', async () => {
+  const stopping = await startWorker(onSimulate(block(Infinity)));
+  const sweep = runTurnout(sweepArgs([]));
+  await eventually(() => expect(seen('started')).toHaveLength(1));
+  expect(await stopping.stop('SIGTERM')).toBe(0);
+  await startWorker();
+  expect((await sweep).status).toBe(0);
+  await eventually(() => expect(seen('completed')).toMatchObject([{ attempt: 1 }]));
+  expect((await ask('list', {})).finished).toBe(1);
+});
+
 it('keeps the claim of a job that outlasts it', async () => {
   await Promise.all([1, 2].map(() => startWorker(onSimulate(block(3000)))));
   expect((await runTurnout(sweepArgs([]))).status).toBe(0);

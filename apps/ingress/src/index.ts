@@ -27,7 +27,12 @@ export const startIngress: StartService = async (context) => {
     notReadyReason: () => readiness.notReadyReason(),
     async close() {
       readiness.draining = true;
-      await drainServer(server, context.config.current.shutdown_grace_period_secs * 1000);
+      const { shutdown_delay_secs, shutdown_grace_period_secs } = context.config.current;
+      await drainServer(server, {
+        delayMs: shutdown_delay_secs * 1000,
+        graceMs: shutdown_grace_period_secs * 1000,
+        isBusy: () => reporter.inFlight > 0,
+      });
       await waitUntil(() => reporter.inFlight === 0, LAST_EVENTS_MS);
       await app.close();
     },

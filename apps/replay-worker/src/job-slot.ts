@@ -104,9 +104,9 @@ export class JobSlot {
     }
     const store = await JobStore.open(this.bus);
     if ((await store.outcome(job.id))?.status === 'completed') return message.ack();
-    const attempt = message.info.deliveryCount;
+    const attempt = await store.attemptOf(message);
     const outcome = await this.attempt(job, attempt, store);
-    if (this.closing.signal.aborted && outcome.status === 'failed') return message.nak();
+    if (this.closing.signal.aborted && outcome.status === 'failed') return store.handBack(message, attempt);
     if (isWorthRetrying(outcome, attempt)) {
       this.context.log.warn({ job_id: job.id, attempt, outcome }, 'a replay job failed and will be tried again');
       return message.nak(RETRY_DELAY_MS);
@@ -135,7 +135,7 @@ export class JobSlot {
       },
       warned: (warning) => this.context.log.warn({ job_id: job.id }, warning),
     };
-    this.closing.signal.throwIfAborted();
+    if (this.closing.signal.aborted) return failure('worker', 'the worker is stopping');
     return this.thread.run(job, host);
   }
 

@@ -40,6 +40,15 @@ describe.each(Object.entries(BUS_FORMS))('the bus, %s', (_name, open) => {
     expect(one).toHaveLength(1);
   });
 
+  it('hands a draining subscription what was already sent, and nothing later', async () => {
+    const [seen, witness] = [await collect('last', 'q'), await collect('last')];
+    b.publish('last', bytes('sent'));
+    await b.drain(seen.unsubscribe);
+    b.publish('last', bytes('late'));
+    await eventually(() => expect(witness).toHaveLength(2));
+    expect(seen.map((m) => String(m.data))).toEqual(['sent']);
+  });
+
   it('shares messages within a queue group', async () => {
     const members = [await collect('jobs', 'q'), await collect('jobs', 'q')];
     for (let index = 0; index < 100; index++) a.publish('jobs', bytes(`${index}`));

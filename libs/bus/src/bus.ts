@@ -80,6 +80,8 @@ export abstract class Bus {
   abstract publish(subject: string, data: Uint8Array, options?: PublishOptions): boolean;
   /** Subscribers that name the same `queue` share the messages between them. */
   abstract subscribe(subject: string, handler: (message: BusMessage) => void, queue?: string): Unsubscribe;
+  /** Ends a subscription once the messages that are on their way to it have been handled. Unsubscribing drops them. */
+  abstract drain(subscription: Unsubscribe): Promise<void>;
   abstract request(subject: string, data: Uint8Array, options: RequestOptions): Promise<BusMessage>;
   abstract keyValue(bucket: Bucket): KeyValueStore;
   abstract onConnectionChange(listener: (connected: boolean) => void): Unsubscribe;

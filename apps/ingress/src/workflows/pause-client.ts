@@ -1,11 +1,12 @@
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { Injectable, type OnApplicationShutdown } from '@nestjs/common';
-import { BusError, type CallOptions, callRpc, callRpcOverStream, StreamEndpoint } from '@turnout/bus';
+import { BusError, type CallOptions, callRpc, callRpcOverStream, isPeerLost, StreamEndpoint } from '@turnout/bus';
 import { type Claim, type ClaimResult, GatewayError, PAUSE_RPCS, type Rpc } from '@turnout/protocol';
 import { ServiceContext } from '@turnout/service';
 import { markFailed, type Span, SpanKind, traceparentOf } from '@turnout/telemetry';
 
 const RETRY_MS = 100;
+const MAX_REPLICAS_TRIED = 3;
 
 export const isStoreOutage = (error: unknown): boolean =>
   error instanceof GatewayError && (error.code === 'workflow_store_unavailable' || error.code === 'bus_unavailable');
@@ -60,9 +61,16 @@ export class PauseClient implements OnApplicationShutdown {
     options: CallOptions,
   ): Promise<Reply> {
     const { bus, cluster, log } = this.context;
-    const { node } = await callRpc(bus, PAUSE_RPCS.locate, {}, { repeatable: true });
     this.streams ??= new StreamEndpoint(bus, `${cluster.name}-pauses`, log);
-    return callRpcOverStream(this.streams, node, rpc, request, options);
+    for (let tried = 1; ; tried++) {
+      const { node } = await callRpc(bus, PAUSE_RPCS.locate, {}, { repeatable: true });
+      try {
+        return await callRpcOverStream(this.streams, node, rpc, request, options);
+      } catch (error) {
+        // The replica stopped after it had answered. Any other can take the call.
+        if (!isPeerLost(error) || tried === MAX_REPLICAS_TRIED) throw error;
+      }
+    }
   }
 
   private async traced<T>(

@@ -1,7 +1,7 @@
 import type { NatsBus } from '@turnout/bus';
 import { fileDigest, type JobFile, type JobOutcome, parseOutcome, RETENTION_MS } from '@turnout/jobs';
 import { messageOf } from '@turnout/protocol';
-import { type JetStreamClient, nanos, type NatsError, type ObjectInfo, type ObjectStore } from 'nats';
+import { type JetStreamClient, type JsMsg, nanos, type NatsError, type ObjectInfo, type ObjectStore } from 'nats';
 import { createReadStream, createWriteStream } from 'node:fs';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
@@ -13,6 +13,11 @@ const CHUNK_TIMEOUT_MS = 60_000;
 /** A download gets half a minute, and as long again as it takes at this rate. */
 const DOWNLOAD_BASE_MS = 30_000;
 const SLOWEST_BYTES_PER_MS = 500;
+
+/** Beside the results, an empty object whose description counts the times that a stopping worker gave a job back. */
+const HAND_BACKS_PREFIX = 'hand-backs-v1-';
+/** The sequence tells a job from an earlier submission of itself. */
+const handBacksName = ({ subject, seq }: JsMsg): string => `${HAND_BACKS_PREFIX}${subject.split('.').at(-1)}-${seq}`;
 
 /** What JetStream keeps for replay: the queue, the traces and the outcomes. */
 export class JobStore {
@@ -69,8 +74,21 @@ export class JobStore {
   }
 
   /** Oldest first. */
-  listOutcomes(): Promise<ObjectInfo[]> {
-    return this.results.list();
+  async listOutcomes(): Promise<ObjectInfo[]> {
+    return (await this.results.list()).filter(({ name }) => !name.startsWith(HAND_BACKS_PREFIX));
+  }
+
+  /** JetStream counts every delivery, but a rolling restart must not use up a long job's attempts. */
+  async attemptOf(message: JsMsg): Promise<number> {
+    const { deliveryCount } = message.info;
+    const handBacks = deliveryCount > 1 ? await this.results.info(handBacksName(message)) : null;
+    return deliveryCount - Number(handBacks?.description ?? 0);
+  }
+
+  /** Returns a job to the queue, where its next delivery is the same attempt. */
+  async handBack(message: JsMsg, attempt: number): Promise<void> {
+    const description = String(message.info.deliveryCount - attempt + 1);
+    await this.results.putBlob({ name: handBacksName(message), description }, null).finally(() => message.nak());
   }
 
   /** The stored result, if the job need not run. Anything else that is stored for it is cleared. */

@@ -53,6 +53,11 @@ export class InProcessBus extends Bus {
     return () => this.subscriptions.delete(subscription);
   }
 
+  async drain(unsubscribe: Unsubscribe): Promise<void> {
+    await this.flush();
+    unsubscribe();
+  }
+
   async request(subject: string, data: Uint8Array, { timeoutMs, headers }: RequestOptions): Promise<BusMessage> {
     const replyTo = `inbox.${randomUUID()}`;
     let timer: NodeJS.Timeout | undefined;

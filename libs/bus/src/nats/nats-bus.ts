@@ -1,4 +1,12 @@
-import { ErrorCode, Events, headers as natsHeaders, type Msg, type MsgHdrs, type NatsConnection } from 'nats';
+import {
+  ErrorCode,
+  Events,
+  headers as natsHeaders,
+  type Msg,
+  type MsgHdrs,
+  type NatsConnection,
+  type Subscription,
+} from 'nats';
 import {
   type Bucket,
   Bus,
@@ -22,6 +30,7 @@ export class NatsBus extends Bus {
   connected = true;
   maxPayloadBytes: number;
   private readonly connectionListeners = new Listeners<[boolean]>();
+  private readonly subscriptions = new WeakMap<Unsubscribe, Subscription>();
   private readonly stores = new Map<string, NatsKeyValue>();
 
   static async connect(settings: NatsSettings, log: BusLog, role = 'command'): Promise<NatsBus> {
@@ -71,7 +80,14 @@ export class NatsBus extends Bus {
         }
       },
     });
-    return () => subscription.unsubscribe();
+    const unsubscribe = (): void => subscription.unsubscribe();
+    this.subscriptions.set(unsubscribe, subscription);
+    return unsubscribe;
+  }
+
+  async drain(unsubscribe: Unsubscribe): Promise<void> {
+    if (this.connected) await briefly(this.subscriptions.get(unsubscribe)?.drain());
+    unsubscribe();
   }
 
   async request(subject: string, data: Uint8Array, { timeoutMs, headers }: RequestOptions): Promise<BusMessage> {
@@ -100,9 +116,7 @@ export class NatsBus extends Bus {
   }
 
   async close(): Promise<void> {
-    let timer: NodeJS.Timeout | undefined;
-    await Promise.race([this.flush(), new Promise((resolve) => (timer = setTimeout(resolve, CLOSE_TIMEOUT_MS)))]);
-    clearTimeout(timer);
+    await briefly(this.flush());
     this.connected = false;
     await this.connection.close();
   }
@@ -153,6 +167,14 @@ class NatsMessage implements BusMessage {
       throw toBusError(error, this.subject);
     }
   }
+}
+
+/** A server that is frozen or gone must not hold up a shutdown. */
+async function briefly(step: Promise<void> | undefined): Promise<void> {
+  let timer: NodeJS.Timeout | undefined;
+  const timeout = new Promise((resolve) => (timer = setTimeout(resolve, CLOSE_TIMEOUT_MS)));
+  await Promise.race([step?.catch(() => undefined), timeout]);
+  clearTimeout(timer);
 }
 
 function toNatsHeaders(headers: BusHeaders | undefined): MsgHdrs | undefined {

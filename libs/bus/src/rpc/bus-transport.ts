@@ -32,9 +32,9 @@ export class BusTransport extends Server implements CustomTransportStrategy {
     listening();
   }
 
-  /** Takes no more messages, and waits for the handlers that are running. */
+  /** Takes no more messages but those already sent its way, and waits for their handlers. */
   async close(): Promise<void> {
-    for (const unsubscribe of this.subscriptions.splice(0)) unsubscribe();
+    await Promise.all(this.subscriptions.splice(0).map((subscription) => this.bus.drain(subscription)));
     await Promise.all(this.running);
   }
 

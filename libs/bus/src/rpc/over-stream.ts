@@ -36,7 +36,9 @@ export async function callRpcOverStream<Request extends object, Reply extends ob
         end: () => resolve(Buffer.concat(chunks)),
         failed: ({ code, message }) =>
           reject(
-            code === 'too_large' ? new GatewayError('request_too_large', message) : new BusError('timeout', message),
+            code === 'too_large'
+              ? new GatewayError('request_too_large', message)
+              : new BusError('timeout', message, { cause: code }),
           ),
       },
     );
@@ -46,6 +48,9 @@ export async function callRpcOverStream<Request extends object, Reply extends ob
   });
   return readReply(rpc, await reply.finally(() => clearTimeout(timer)));
 }
+
+/** Whether `callRpcOverStream` failed because its peer stopped. */
+export const isPeerLost = (error: unknown): boolean => error instanceof BusError && error.cause === 'peer_lost';
 
 export function acceptRpcStreams(
   handle: (head: StreamedCallHead, request: unknown) => Promise<object>,

@@ -46,5 +46,10 @@ export const startupShape = {
 export const processShape = {
   ...startupShape,
   log_level: z.enum(['trace', 'debug', 'info', 'warn', 'error']).default('info').describe('Least level to log'),
+  shutdown_delay_secs: secondsOrZero
+    .default(0)
+    .describe(
+      'How long ingress goes on taking requests after SIGTERM, while a load balancer sees that it is not ready',
+    ),
   shutdown_grace_period_secs: secondsOrZero.default(180).describe('How long running requests get after SIGTERM'),
 };
