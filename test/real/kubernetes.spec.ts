@@ -9,6 +9,9 @@ import {
   startSplitGateway,
   useSandbox,
 } from '@turnout/test-support';
+import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { parse } from 'yaml';
 import { type Kubernetes, startKubernetes } from '../support/kubernetes';
 
 const [suite, sandbox] = [useSandbox('suite'), useSandbox()];
@@ -140,6 +143,34 @@ it('pairs prefill and decode pods of one namespace, by their annotations', async
     expect([p1, p2].map(({ requests }) => requests[0]?.body.bootstrap_port)).toEqual([9001, 9002]),
   );
   expect(gateway.program.stderr).toMatch(/"pod":"wrong".*smg.ai\/worker-ports must hold/);
+});
+
+it("logs in as a pod does, with its service account's token and no kubeconfig", async () => {
+  const [engine, later, secretsDir] = [
+    await startScriptedEngine(sandbox),
+    await startScriptedEngine(sandbox),
+    sandbox.dir(),
+  ];
+  const { clusters, users } = parse(readFileSync(kubeconfig, 'utf8'));
+  writeFileSync(join(secretsDir, 'token'), users[0].user.token);
+  copyFileSync(clusters[0].cluster['certificate-authority'], join(secretsDir, 'ca.crt'));
+  const env = {
+    KUBERNETES_SERVICE_HOST: '127.0.0.1',
+    KUBERNETES_SERVICE_PORT: new URL(clusters[0].cluster.server).port,
+    KUBECONFIG: '',
+    HOME: sandbox.dir(),
+    POD_SECRETS_DIR: secretsDir,
+    NODE_OPTIONS: `--require ${JSON.stringify(join(__dirname, '../support/pod-mounts.cjs'))}`,
+  };
+  const labels = { app: 'in-cluster' };
+  await cluster.addPod('listed', { labels, annotations: portsOf(engine) });
+  const gateway = await startService(sandbox, 'serve', ['--service-discovery', '--selector', 'app=in-cluster'], {
+    env,
+  });
+  await untilWorkersAre(gateway, [engine]);
+  await cluster.addPod('watched', { labels, annotations: portsOf(later) });
+  await untilWorkersAre(gateway, [engine, later]);
+  expect(await gateway.metric('turnout_discovery_errors_total')).toBe(0);
 });
 
 it('needs no more than the role, and says what is missing without it', async () => {
