@@ -1,4 +1,15 @@
-import { collectEvents, eventually, startScriptedEngine, startSplitGateway, useSandbox } from '@turnout/test-support';
+import {
+  collectEvents,
+  eventually,
+  startScriptedEngine,
+  startService,
+  startSplitGateway,
+  useSandbox,
+} from '@turnout/test-support';
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { buffer } from 'node:stream/consumers';
 
 const sandbox = useSandbox();
 
@@ -24,4 +35,24 @@ it("continues the caller's trace from ingress over the bus to the engine, and in
   expect(engine.requests[0].headers.traceparent).toBe(`00-${traceId}-${atAdapter.spanId}-01`);
   await eventually(() => expect(events[0].traceparent).toBe(`00-${traceId}-${atIngress.spanId}-01`));
   expect(collector.requests.map(({ raw }) => raw).join('')).not.toContain('marker-prompt');
+});
+
+it('sends protobuf where the standard variable asks for it', async () => {
+  const batches = [];
+  const collector = createServer(async (request, response) => {
+    batches.push({ url: request.url, type: request.headers['content-type'], body: await buffer(request) });
+    response.end();
+  });
+  await once(collector.listen(0, '127.0.0.1'), 'listening');
+  sandbox.defer(() => collector.close().closeAllConnections());
+  const env = {
+    OTEL_EXPORTER_OTLP_ENDPOINT: `http://127.0.0.1:${(collector.address() as AddressInfo).port}`,
+    OTEL_EXPORTER_OTLP_PROTOCOL: 'http/protobuf',
+    OTEL_TRACES_EXPORTER: 'console,OTLP',
+    OTEL_BSP_SCHEDULE_DELAY: '50',
+  };
+  const engine = await startScriptedEngine(sandbox);
+  await (await (await startService(sandbox, 'serve', ['--worker-urls', engine.url], { env })).ready()).chat();
+  await eventually(() => expect(batches.map(({ body }) => body).join()).toContain('chat m'));
+  expect(batches[0]).toMatchObject({ url: '/v1/traces', type: 'application/x-protobuf' });
 });

@@ -33,7 +33,7 @@ export class ServiceHost {
     this.cleanups.push(() => probes.close().closeAllConnections());
     log.info({ url: probesUrl }, 'serving metrics');
 
-    const tracing = await Tracing.fromEnvironment(services.length === 1 ? `turnout-${services[0][0]}` : 'turnout');
+    const tracing = await Tracing.fromEnvironment(services.length === 1 ? `turnout-${services[0][0]}` : 'turnout', log);
     this.cleanups.push(tracing.close);
     const bus = (this.bus = await this.openBus(services.length === 1 ? services[0][0] : 'serve'));
     this.cleanups.push(() => bus.close());

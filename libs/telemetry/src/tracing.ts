@@ -11,6 +11,7 @@ import {
 } from '@opentelemetry/api';
 import { parseTraceParent } from '@opentelemetry/core';
 import { VERSION } from '@turnout/protocol';
+import type { Logger } from './logger';
 
 /** A span, or a `traceparent` header. */
 export type TraceParent = Span | string | undefined;
@@ -26,13 +27,13 @@ export class Tracing {
   ) {}
 
   /** Exports by OTLP over HTTP when the standard variables name an endpoint. Otherwise the SDK is not even loaded. */
-  static async fromEnvironment(defaultServiceName: string): Promise<Tracing> {
+  static async fromEnvironment(defaultServiceName: string, log: Logger): Promise<Tracing> {
     const { env } = process;
     const wanted = env.OTEL_EXPORTER_OTLP_TRACES_ENDPOINT || env.OTEL_EXPORTER_OTLP_ENDPOINT;
-    const exporterName = env.OTEL_TRACES_EXPORTER || (wanted ? 'otlp' : 'none');
-    if (exporterName !== 'otlp' || env.OTEL_SDK_DISABLED?.toLowerCase() === 'true') return new Tracing();
+    const exporters = (env.OTEL_TRACES_EXPORTER || (wanted ? 'otlp' : 'none')).toLowerCase().split(/\s*,\s*/);
+    if (!exporters.includes('otlp') || env.OTEL_SDK_DISABLED?.toLowerCase() === 'true') return new Tracing();
     const { createProvider } = await import('./otlp');
-    const provider = createProvider(defaultServiceName);
+    const provider = createProvider(defaultServiceName, log);
     // A collector that is down must not fail a shutdown.
     return new Tracing(provider.getTracer('turnout', VERSION), () => provider.shutdown().catch(() => undefined));
   }
