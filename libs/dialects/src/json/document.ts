@@ -18,7 +18,7 @@ export class JsonDocument {
   readonly view: DataView;
   /** How far it is known to be the same as the earlier document. */
   readonly sharedBytes: number;
-  private readonly tape: number[];
+  private readonly tape: Int32Array;
 
   /** Throws a `JsonError`. Strings in the beginning that it shares with `earlier` are not scanned again. */
   constructor(
@@ -31,7 +31,7 @@ export class JsonDocument {
   }
 
   get heldBytes(): number {
-    return this.bytes.length + this.tape.length * Float64Array.BYTES_PER_ELEMENT;
+    return this.bytes.length + this.tape.byteLength;
   }
 
   start(node: JsonNode): number {

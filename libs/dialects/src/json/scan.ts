@@ -29,13 +29,13 @@ export class JsonError extends Error {
 
 /** The tape of an earlier document, whose first `byteCount` bytes are the same. */
 export interface KnownPrefix {
-  readonly tape: readonly number[];
+  readonly tape: Int32Array;
   readonly byteCount: number;
 }
 
 /** Checks JSON as strictly as `JSON.parse`, and maps where its values lie without building any of them. */
-export function scanJson(bytes: Buffer, view: DataView, known?: KnownPrefix): number[] {
-  return new Scanner(bytes, view, known).scan();
+export function scanJson(bytes: Buffer, view: DataView, known?: KnownPrefix): Int32Array {
+  return new Int32Array(new Scanner(bytes, view, known).scan());
 }
 
 class Scanner {
