@@ -28,7 +28,7 @@ const boundaries = (allow) => [
 ];
 
 export default tseslint.config(
-  { ignores: ['dist', 'build', '.nx', 'coverage'] },
+  { ignores: ['dist', 'build', 'types', '.nx', 'coverage'] },
   js.configs.recommended,
   tseslint.configs.recommended,
   { languageOptions: { globals: globals.node }, plugins: { '@nx': nx }, rules: { eqeqeq: ['error', 'smart'] } },

@@ -22,6 +22,9 @@ export const threadEntries = (folder) =>
     .filter((path) => path.endsWith('.thread.ts'))
     .map((path) => ({ in: join(folder, path), out: basename(path, '.ts') }));
 
+/** What `exports` in package.json offers to other programs. */
+export const exportEntries = ['protocol', 'replay'].map((name) => ({ in: `libs/exports/src/${name}.ts`, out: name }));
+
 export const bundle = (options) =>
   build({
     absWorkingDir: root,

@@ -6,3 +6,4 @@ if (!existsSync('node_modules/esbuild')) {
   execSync('npm ci --global=false --prefix . --include=dev --ignore-scripts', { stdio: ['ignore', 2, 2] });
 }
 await import('./build.mjs');
+await import('./build-declarations.mjs');
