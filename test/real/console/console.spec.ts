@@ -203,6 +203,7 @@ describe('the console of an empty gateway', () => {
       await show(page, view);
       await page.getByText(advice).waitFor();
     }
+    await screenshot(page, 'empty');
     await gateway.program.stop();
     await page.getByText('Cannot reach the gateway').waitFor();
     await screenshot(page, 'disconnected');

@@ -4,7 +4,7 @@ import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { AdminApi } from '../data/api';
 import { usePolled } from '../data/use-polled';
-import { Badge, Empty, Meter, Name, Notice, Panel } from '../parts/basics';
+import { Badge, Empty, Name, Notice, Panel } from '../parts/basics';
 import { Dialog } from '../parts/dialog';
 import { type Column, Facts, Table } from '../parts/table';
 import type { ViewProps } from './view';
@@ -15,6 +15,11 @@ function settingsText({ settings = {} }: ReplaySummary): string {
   return Object.entries(settings)
     .map(([key, value]) => `${key} ${value}`)
     .join(', ');
+}
+
+function totalsText({ jobs, unfinished, finished }: ReplayList): string {
+  const running = jobs.filter(({ status }) => status === 'running').length;
+  return `${count(Math.max(0, unfinished - running))} waiting, ${count(running)} running, ${count(finished)} finished`;
 }
 
 const COLUMNS: Column<ReplaySummary>[] = [
@@ -32,9 +37,11 @@ export function ReplayView({ api }: ViewProps): VNode {
   const [chosen, setChosen] = useState<ReplaySummary>();
   const result = (job: ReplaySummary): VNode =>
     job.status === 'running' ? (
-      <Meter share={job.progress ?? 0} label={percent(job.progress)} />
+      <label class="meter">
+        {percent(job.progress)} <progress value={job.progress ?? 0} />
+      </label>
     ) : (
-      <button onClick={() => setChosen(job)}>Report</button>
+      <button onClick={() => setChosen(job)}>{job.status === 'failed' ? 'Why' : 'Report'}</button>
     );
   const advice = (
     <>
@@ -42,21 +49,21 @@ export function ReplayView({ api }: ViewProps): VNode {
     </>
   );
   return (
-    <Panel
-      title="Replay jobs"
-      aside={list && `${count(list.unfinished)} waiting or running, ${count(list.finished)} finished`}
-    >
+    <Panel title="Replay jobs" aside={list && totalsText(list)}>
       {error && <Empty>Cannot list them: {error.message}</Empty>}
       {list && (
         <Table
           columns={[...COLUMNS, { title: 'Result', kind: 'number', cell: result }]}
           rows={list.jobs}
           keyOf={({ job_id }) => job_id}
-          empty={advice}
+          empty={list.unfinished > 0 ? 'Jobs are waiting for a replay worker of the build that sent them.' : advice}
         />
       )}
       {chosen && (
-        <Dialog title="Replay report" onClose={() => setChosen(undefined)}>
+        <Dialog
+          title={chosen.status === 'failed' ? 'Failed replay' : 'Replay report'}
+          onClose={() => setChosen(undefined)}
+        >
           <Report api={api} job={chosen} />
         </Dialog>
       )}
@@ -69,7 +76,8 @@ function Report({ api, job }: { api: AdminApi; job: ReplaySummary }): VNode {
   return (
     <>
       <p>
-        <Name>{job.trace}</Name> with {settingsText(job)}. Times come from a model of the engines, not from hardware.
+        <Name>{job.trace}</Name> with {settingsText(job)}.
+        {job.mean_ttft_ms !== undefined && ' Times come from a model of the engines, not from hardware.'}
       </p>
       {error && <Notice>{error.message}</Notice>}
       {data?.tables.map((table) => (

@@ -1,3 +1,4 @@
+import type { PausedList, PausedWorkflow } from '@turnout/protocol';
 import { count, duration } from '@turnout/units';
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
@@ -9,24 +10,11 @@ import type { ViewProps } from './view';
 
 const POLL_MS = 2_000;
 
-interface Pause {
-  readonly id: string;
-  readonly workflow: string;
-  readonly tenant: string | null;
-  readonly step_index: number;
-  readonly tool_round: number;
-  readonly status: string;
-  readonly bytes: number;
-  readonly created_at: string;
-  readonly expires_at: string;
-  readonly trace_id: string | null;
-}
-
 export function WorkflowsView({ api, overview: { now_ms } }: ViewProps): VNode {
-  const { data: page, error } = usePolled<{ data: Pause[]; total: number }>(api, 'workflows/paused', POLL_MS);
-  const [chosen, setChosen] = useState<Pause>();
+  const { data: page, error } = usePolled<PausedList>(api, 'workflows/paused', POLL_MS);
+  const [chosen, setChosen] = useState<PausedWorkflow>();
   const span = (ms: number): string => duration(Math.max(0, ms));
-  const columns: Column<Pause>[] = [
+  const columns: Column<PausedWorkflow>[] = [
     { title: 'Pause', cell: ({ id }) => <Name>{id}</Name> },
     { title: 'Workflow', cell: ({ workflow }) => <Name>{workflow}</Name> },
     { title: 'Tenant', cell: ({ tenant }) => <Name>{tenant}</Name> },
