@@ -55,7 +55,7 @@ export class EngineClient {
     if (byteCount <= MAX_COPIED_BODY_BYTES) {
       this.pool.dispatch({ method: 'POST', ...address, body: Buffer.concat(chunks, byteCount) }, handler);
     } else {
-      const sized = { ...address.headers, 'content-length': String(byteCount) };
+      const sized = { 'content-length': String(byteCount), ...address.headers };
       // undici takes any iterable, though its types do not say so.
       const body = handOver(chunks) as unknown as Readable;
       this.pool.dispatch({ method: 'POST', path: address.path, headers: sized, body }, handler);

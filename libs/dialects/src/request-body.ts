@@ -64,7 +64,7 @@ export class RequestBody {
       else edits.push(...json.setMembers(options, { include_usage: 'true' }));
     }
     if (this.billingBlock !== undefined && !keepBillingBlock) edits.push(this.removalOf(this.billingBlock));
-    return json.edited([...edits, ...json.setMembers(ROOT, { ...members, ...extraMembers })]);
+    return json.edited([...edits, ...json.setMembers(ROOT, Object.assign(members, extraMembers))]);
   }
 
   private name(field: string): string | undefined {

@@ -13,7 +13,8 @@ export function withCredentials(
   const versioned = provider === 'anthropic' ? { 'anthropic-version': ANTHROPIC_VERSION, ...headers } : headers;
   if (key === undefined) return versioned;
   if (provider === 'anthropic') return { ...versioned, 'x-api-key': key };
-  return provider === 'gemini' ? { ...headers, 'x-goog-api-key': key } : { ...headers, authorization: `Bearer ${key}` };
+  if (provider === 'gemini') return { ...headers, 'x-goog-api-key': key };
+  return Object.assign({}, headers, { authorization: `Bearer ${key}` });
 }
 
 /** A provider's base URL may end in a version of its own, such as `/v1beta` or `/v4`, which replaces the path's. */

@@ -82,10 +82,10 @@ export class Limits implements OnModuleDestroy {
     run: () => Promise<Result>,
   ): Promise<Result> {
     const { request, sink: client } = exchange;
-    const applicant = { ...this.tenants.identify(request.tenant), client, bytes };
+    const applicant = { client, bytes, ...this.tenants.identify(request.tenant) };
     const sinceMs = performance.now();
     const leave = await this.admission
-      .enterRun({ ...applicant, workflow, program: programOf(request), inputTokens: bytes / BYTES_PER_TOKEN })
+      .enterRun({ workflow, program: programOf(request), inputTokens: bytes / BYTES_PER_TOKEN, ...applicant })
       .finally(() => (exchange.queuedMs += performance.now() - sinceMs));
     this.runs.set(request.id, exchange);
     try {

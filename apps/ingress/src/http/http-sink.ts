@@ -1,4 +1,4 @@
-import type { ServerResponse } from 'node:http';
+import type { OutgoingHttpHeaders, ServerResponse } from 'node:http';
 import type { ReplyHeaders, ReplySink } from '../inference/reply-sink';
 
 /** Sends a reply to an HTTP client. */
@@ -24,27 +24,17 @@ export class HttpSink implements ReplySink {
   }
 
   addHeaders(headers: ReplyHeaders): void {
-    this.addedHeaders = { ...this.addedHeaders, ...headers };
+    this.addedHeaders = Object.assign(this.addedHeaders ?? {}, headers);
   }
 
   send(status: number, headers: ReplyHeaders, body: Buffer): void {
-    this.response.writeHead(status, {
-      ...headers,
-      ...this.addedHeaders,
-      'x-request-id': this.requestId,
-      'content-length': body.length,
-    });
+    this.writeHead(status, headers, { 'content-length': body.length });
     this.response.end(body);
   }
 
   start(status: number, headers: ReplyHeaders): void {
-    // The last header keeps an nginx in front of us from buffering the stream.
-    this.response.writeHead(status, {
-      ...headers,
-      ...this.addedHeaders,
-      'x-request-id': this.requestId,
-      'x-accel-buffering': 'no',
-    });
+    // Keeps an nginx in front of us from buffering the stream.
+    this.writeHead(status, headers, { 'x-accel-buffering': 'no' });
   }
 
   write(bytes: Buffer): boolean {
@@ -74,5 +64,10 @@ export class HttpSink implements ReplySink {
   onGone(listener: () => void): () => void {
     this.goneListeners.push(listener);
     return () => (this.goneListeners = this.goneListeners.filter((other) => other !== listener));
+  }
+
+  private writeHead(status: number, headers: ReplyHeaders, framing: OutgoingHttpHeaders): void {
+    const own = { 'x-request-id': this.requestId };
+    this.response.writeHead(status, Object.assign({}, headers, this.addedHeaders, own, framing));
   }
 }

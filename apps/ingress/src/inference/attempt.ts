@@ -69,7 +69,7 @@ export class Attempt implements StreamListener {
 
   head(head: unknown): void {
     const { status, headers } = head as EngineReplyHead;
-    this.reply = { status, headers: { ...headers, 'x-turnout-worker': this.call.head.worker_id } };
+    this.reply = { status, headers: { 'x-turnout-worker': this.call.head.worker_id, ...headers } };
     this.onHead?.(this.reply);
     if (status >= 300 || !/^text\/event-stream/i.test(headers['content-type'] ?? '')) return;
     this.facts = this.events = new StreamReader(this.call.api, this.call.hidesUsageChunk, this.call.choiceCount);

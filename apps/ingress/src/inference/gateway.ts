@@ -73,7 +73,7 @@ export class Gateway {
     const { model } = link;
     exchange.model = model;
     const prompt = hashPrompt(body, model);
-    return { ...link, body, prompt, estimatedInputTokens: this.estimator.estimate(model, prompt) };
+    return { body, prompt, estimatedInputTokens: this.estimator.estimate(model, prompt), ...link };
   }
 
   private fail(exchange: Exchange, thrown: unknown): Ending {

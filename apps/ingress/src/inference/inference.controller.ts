@@ -45,7 +45,7 @@ export class InferenceController {
       return this.gateway.refuse(head, error, sink);
     }
     try {
-      await this.gateway.handle({ ...head, body }, sink);
+      await this.gateway.handle({ body, ...head }, sink);
     } finally {
       this.bodies.release(body);
     }

@@ -37,8 +37,8 @@ export function passThroughCall(exchange: Exchange, job: Job, worker: FleetWorke
   return {
     head: { worker_id: worker.id, path: api.path + query, headers: upstreamHeaders(exchange, config) },
     body: job.body.forEngine({
-      ...worker.lora.choose(job.model, job.body),
       keepBillingBlock: worker.provider === 'anthropic',
+      ...worker.lora.choose(job.model, job.body),
     }),
     api,
     hidesUsageChunk: job.body.asksForUsage,

@@ -37,7 +37,7 @@ export class PauseClient implements OnApplicationShutdown {
     { parent, timeoutMs }: { parent?: Span; timeoutMs?: number } = {},
   ): Promise<Reply> {
     return this.traced(rpc.subject, parent, (options) =>
-      callRpc(this.context.bus, rpc, request, { ...options, timeoutMs, repeatable: true }).catch((error: unknown) => {
+      callRpc(this.context.bus, rpc, request, { timeoutMs, repeatable: true, ...options }).catch((error: unknown) => {
         if (error instanceof BusError && error.kind === 'too_large') return this.overStream(rpc, request, options);
         throw error;
       }),

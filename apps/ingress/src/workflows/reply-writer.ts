@@ -40,7 +40,7 @@ export class ReplyWriter {
   finish(completion: Completion): void {
     this.close();
     if (!this.streams) {
-      const headers = { ...this.headers, 'content-type': 'application/json' };
+      const headers = { 'content-type': 'application/json', ...this.headers };
       return this.sink.send(200, headers, Buffer.from(JSON.stringify(completion)));
     }
     const { id, created, model, choices, usage, flow } = completion;
@@ -61,7 +61,7 @@ export class ReplyWriter {
     const role = this.begun ? undefined : 'assistant';
     this.begun = true;
     const choice = { index: 0, delta: { role, ...delta }, finish_reason: null, ...choiceFields };
-    return event({ ...head, object: 'chat.completion.chunk', choices: [choice], flow });
+    return event(Object.assign({}, head, { object: 'chat.completion.chunk', choices: [choice], flow }));
   }
 
   private write(bytes: Buffer): boolean {

@@ -39,9 +39,9 @@ export class GatewayPorts implements RunPorts {
     const span = this.tracing.startSpan(`invoke_agent ${spanName}`, this.runSpan, { attributes });
     const streams = isFinal && writer.streams;
     const request: InferenceRequest = {
+      parentId: outer.id,
       ...outer,
       id: randomUUID(),
-      parentId: outer.id,
       // The run holds its program's place already, and must not queue behind itself.
       headers: PROGRAM_HEADER in outer.headers ? { ...outer.headers, [PROGRAM_HEADER]: undefined } : outer.headers,
       api: APIS.chat,

@@ -135,8 +135,8 @@ export class Workflows {
     const parsed = json.value(ROOT) as { messages?: unknown };
     const pauseId = resumedPauseId(parsed.messages);
     const bytes = json.bytes.length;
-    if (pauseId) return { ...names, bytes, pauseId, body: new ChatBody(json, parsed) };
-    return definition && { ...names, bytes, definition, body: new ChatBody(json, parsed) };
+    if (pauseId) return { bytes, pauseId, body: new ChatBody(json, parsed), ...names };
+    return definition && { bytes, definition, body: new ChatBody(json, parsed), ...names };
   }
 
   private bridgedJobOf(

@@ -70,10 +70,10 @@ export class RedisStore implements PauseStore {
   async claim(claim: Claim): Promise<ClaimResult> {
     const limits = this.limits();
     const args = {
-      ...claim,
       lease: leaseMs(limits),
       reserve: reservationBytes(limits),
       budget: limits.max_total_bytes,
+      ...claim,
     };
     const [outcome, payload] = await this.run<[ClaimResult['outcome'], string]>('claim', args);
     if (outcome === 'claimed') return { outcome, state: payload, lease_ms: args.lease };
@@ -91,8 +91,8 @@ export class RedisStore implements PauseStore {
   async settle({ reply, next, ...claim }: Settlement): Promise<'stored' | 'too_large' | 'full' | 'lost'> {
     const limits = this.limits();
     if (isTooLarge(next, limits)) return 'too_large';
-    const args = { ...claim, bytes: chargeFor(reply), ttl: ttlMs(limits), budget: limits.max_total_bytes };
-    return this.run('settle', { ...args, next: next && this.describe(next) }, reply, next?.state ?? '');
+    const args = { bytes: chargeFor(reply), ttl: ttlMs(limits), budget: limits.max_total_bytes, ...claim };
+    return this.run('settle', { next: next && this.describe(next), ...args }, reply, next?.state ?? '');
   }
 
   async delete(id: string): Promise<PauseSummary | undefined> {

@@ -81,7 +81,7 @@ export class BudgetQueue {
     const bids = waiters.map(({ tenant, priority, demand, sinceMs }): Bid => {
       const claim = claimOn(environment.nextClaimId(), budget, demand);
       const size = Math.max(1, weigh(budget, demand));
-      return { ...claim, tenant, priority, size, waitedMs: environment.nowMs() - sinceMs };
+      return Object.assign({}, claim, { tenant, priority, size, waitedMs: environment.nowMs() - sinceMs });
     });
     const { front, granted, reading } = await environment.store.offer(budget.key, bids, this.backlog);
     const nowMs = environment.nowMs();

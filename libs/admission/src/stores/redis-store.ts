@@ -164,7 +164,7 @@ export class RedisStore implements BudgetStore {
     const scripts = this.commands as unknown as Record<ScriptName, ScriptCall>;
     try {
       return JSON.parse(
-        await scripts[script](keys.length, ...keys, JSON.stringify({ ...common, ...fields })),
+        await scripts[script](keys.length, ...keys, JSON.stringify(Object.assign({}, common, fields))),
       ) as Result;
     } catch (error) {
       this.failed(error);
