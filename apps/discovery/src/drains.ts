@@ -1,7 +1,7 @@
 import { Injectable, type OnModuleDestroy } from '@nestjs/common';
 import { healthSettingsOf, isLeaving, messageOf, type WorkerRecord } from '@turnout/protocol';
 import { countInFlight, FleetTables, ServiceContext } from '@turnout/service';
-import { WorkerKeys } from './api/worker-keys';
+import { WorkerKeys } from './worker-keys';
 import { WorkerRegistry } from './worker-registry';
 
 /** A replica that has just started may not have heard from every ingress yet. */

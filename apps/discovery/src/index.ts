@@ -1,12 +1,13 @@
 import { FleetTables, startBusApplication, type StartService } from '@turnout/service';
 import { ApiWorkers } from './api/api-workers';
 import { Removals } from './api/removals';
-import { WorkerKeys } from './api/worker-keys';
+import { WorkerKeys } from './worker-keys';
 import { WorkersController } from './api/workers.controller';
 import { ConfiguredWorkers } from './configured-workers';
 import { Drains } from './drains';
 import { EventStream } from './event-stream';
 import { KubernetesWorkers } from './kubernetes/kubernetes-workers';
+import { PodView } from './kubernetes/pod-view';
 import { Leadership } from './leadership';
 import { NodeEvents } from './node-events';
 import { Reconciler } from './reconciler';
@@ -22,6 +23,7 @@ export const startDiscovery: StartService = async (context) => {
       Leadership,
       ConfiguredWorkers,
       SidecarWorkers,
+      PodView,
       KubernetesWorkers,
       NodeEvents,
       ApiWorkers,
@@ -33,7 +35,7 @@ export const startDiscovery: StartService = async (context) => {
     ],
   });
   const tables = app.get(FleetTables);
-  const pods = app.get(KubernetesWorkers);
+  const pods = app.get(PodView);
   return {
     notReadyReason: () => (tables.synced ? pods.notReadyReason() : 'the registry has not been read yet'),
     close: () => app.close(),

@@ -5,6 +5,7 @@ import { ConfiguredWorkers } from './configured-workers';
 import { Drains } from './drains';
 import { inParallel } from './in-parallel';
 import { KubernetesWorkers } from './kubernetes/kubernetes-workers';
+import { PodView } from './kubernetes/pod-view';
 import { nextStatus } from './lifecycle';
 import { SidecarWorkers } from './sidecar-workers';
 import { WorkerRegistry } from './worker-registry';
@@ -28,6 +29,7 @@ export class Reconciler implements OnModuleInit, OnModuleDestroy {
     private readonly configured: ConfiguredWorkers,
     private readonly sidecars: SidecarWorkers,
     private readonly pods: KubernetesWorkers,
+    private readonly podView: PodView,
     private readonly drains: Drains,
   ) {}
 
@@ -39,7 +41,7 @@ export class Reconciler implements OnModuleInit, OnModuleDestroy {
       () => clearInterval(timer),
       ...[registry, snapshots].flatMap((table) => [table.onSync(trigger), table.onChange(trigger)]),
       this.context.config.onChange(trigger),
-      this.pods.changes.add(trigger),
+      this.podView.changes.add(trigger),
       this.context.cluster.onChange(trigger),
     );
   }

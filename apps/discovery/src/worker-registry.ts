@@ -2,7 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { isLeaving, WORKER_EVENTS, workerIdOf, type WorkerRecord, type WorkerStatus } from '@turnout/protocol';
 import { FleetTables, ServiceContext } from '@turnout/service';
 import { isDeepStrictEqual } from 'node:util';
-import { overlay } from './api/overlay';
+import { overlay } from './overlay';
 
 /** What a source says of a worker. An absent field is left as it is; an undefined one is cleared. */
 export type WorkerSpec = Pick<WorkerRecord, 'url' | 'source'> & Partial<WorkerRecord>;

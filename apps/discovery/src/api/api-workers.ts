@@ -15,9 +15,9 @@ import {
   type WorkerRecord,
 } from '@turnout/protocol';
 import { WorkerRegistry, type WorkerSpec } from '../worker-registry';
-import { overlay } from './overlay';
+import { overlay } from '../overlay';
 import { Removals } from './removals';
-import { WorkerKeys } from './worker-keys';
+import { WorkerKeys } from '../worker-keys';
 
 /** What the worker API does to the registry. */
 @Injectable()
