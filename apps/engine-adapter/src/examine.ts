@@ -8,14 +8,6 @@ import { runtimeNamed } from './runtimes';
 const AGENT_CONTEXT_TOKENS = 32_768;
 const ADVICE_TIMEOUT_MS = 30_000;
 
-const CONTEXT_SETTINGS: Readonly<Record<string, string>> = {
-  llamacpp: '--ctx-size, which its --parallel slots share',
-  vllm: '--max-model-len',
-  sglang: '--context-length',
-  trtllm: '--max_seq_len',
-  ollama: 'OLLAMA_CONTEXT_LENGTH',
-};
-
 export interface Examination {
   readonly failure?: string;
   readonly summary?: string;
@@ -50,7 +42,7 @@ export async function examineEngine(
     const flags = await runtimeNamed(runtime)
       .advise?.(engine, snapshot)
       .catch((error: unknown) => [`its settings could not be checked: ${messageOf(error)}`]);
-    const setting = CONTEXT_SETTINGS[runtime ?? ''] ?? 'it';
+    const setting = runtimeNamed(runtime).contextSetting ?? 'it';
     const windows = (models ?? [])
       .filter(({ context_tokens }) => (context_tokens ?? Infinity) < AGENT_CONTEXT_TOKENS)
       .map(

@@ -1,5 +1,6 @@
 import type { EngineModel, Provider } from '@turnout/protocol';
 import { z } from 'zod';
+import { count } from '../lenient';
 
 export interface ModelPage {
   readonly models: EngineModel[];
@@ -11,7 +12,6 @@ export interface ModelListing {
   readonly page: z.ZodType<ModelPage>;
 }
 
-const tokenCount = z.number().positive().optional().catch(undefined);
 const query = (name: string, cursor: string | undefined): string =>
   cursor ? `&${name}=${encodeURIComponent(cursor)}` : '';
 
@@ -20,8 +20,8 @@ const openAiModels = z.array(
     id: z.string(),
     // xAI's other names for the model.
     aliases: z.array(z.string()).catch([]),
-    context_length: tokenCount,
-    context_window: tokenCount,
+    context_length: count,
+    context_window: count,
   }),
 );
 const openai: ModelListing = {
@@ -41,7 +41,7 @@ const anthropic: ModelListing = {
   path: (cursor) => `/v1/models?limit=1000${query('after_id', cursor)}`,
   page: z
     .object({
-      data: z.array(z.object({ id: z.string(), max_input_tokens: tokenCount, max_tokens: tokenCount })),
+      data: z.array(z.object({ id: z.string(), max_input_tokens: count, max_tokens: count })),
       has_more: z.boolean().optional(),
       last_id: z.string().nullish(),
     })
@@ -60,8 +60,8 @@ const anthropic: ModelListing = {
 
 const geminiModel = z.object({
   name: z.string(),
-  inputTokenLimit: tokenCount,
-  outputTokenLimit: tokenCount,
+  inputTokenLimit: count,
+  outputTokenLimit: count,
   supportedGenerationMethods: z.array(z.string()).optional(),
 });
 const gemini: ModelListing = {

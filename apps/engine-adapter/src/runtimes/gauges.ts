@@ -8,7 +8,7 @@ export interface Sample {
 }
 
 /** The named gauges of a Prometheus page. An engine gives one sample for each of its ranks. */
-export class Gauges {
+class Gauges {
   private readonly samplesByName = new Map<string, Sample[]>();
 
   constructor(page: string, names: readonly string[]) {

@@ -13,6 +13,8 @@ const propsSchema = z.object({
 });
 
 export const llamaCpp: Runtime = {
+  contextSetting: '--ctx-size, which its --parallel slots share',
+
   /** llama-server gives each slot its own context window, which is also all that the slot can cache. */
   async describe(engine, listed) {
     // Unlike /slots and /metrics, /props answers while a batch runs.

@@ -1,13 +1,12 @@
 import { z } from 'zod';
-import type { Engine, ListedAdapter } from './runtime';
-
-const text = z.string().optional().catch(undefined);
+import { count, text } from '../lenient';
+import type { Engine } from './runtime';
 
 const cardSchema = z.object({
   id: z.string(),
   owned_by: text,
   // The rest are vLLM's and SGLang's. A card with a parent is a LoRA adapter, and its root is its path.
-  max_model_len: z.number().positive().optional().catch(undefined),
+  max_model_len: count,
   parent: text,
   root: text,
 });
@@ -20,9 +19,4 @@ export async function listModels({ client, signal }: Engine): Promise<ModelCard[
   const list = listSchema.safeParse(await client.getJson('/v1/models', signal)).data;
   if (!list) throw new Error('GET /v1/models did not answer with a list of models');
   return list.data ?? [];
-}
-
-export async function listAdapterCards(engine: Engine): Promise<ListedAdapter[]> {
-  const cards = await listModels(engine);
-  return cards.flatMap(({ id, parent, root }) => (parent ? [{ name: id, path: root ?? '', base_model: parent }] : []));
 }

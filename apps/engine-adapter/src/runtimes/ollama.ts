@@ -1,12 +1,15 @@
 import { z } from 'zod';
+import { count } from '../lenient';
 import { tryJson } from './calls';
 import type { Runtime } from './runtime';
 
 const runningSchema = z.object({
-  models: z.array(z.object({ name: z.string(), context_length: z.number().positive().optional().catch(undefined) })),
+  models: z.array(z.object({ name: z.string(), context_length: count })),
 });
 
 export const ollama: Runtime = {
+  contextSetting: 'OLLAMA_CONTEXT_LENGTH',
+
   /** The window that a model is served with is known only while it is loaded. */
   async describe(engine, listed) {
     const running = (await tryJson(engine, runningSchema, '/api/ps'))?.models ?? [];

@@ -37,6 +37,8 @@ export interface Runtime {
   readonly minPollIntervalMs?: number;
   flush?(engine: Engine, description: EngineDescription): Promise<void>;
   readonly lora?: LoraDriver;
+  /** How its operator sets the context window. */
+  readonly contextSetting?: string;
   /** What its operator should change. Unlike the rest, this may run a few tiny prompts. */
   advise?(engine: Engine, description: EngineDescription): Promise<string[]>;
 }

@@ -1,14 +1,12 @@
 import { z } from 'zod';
+import { count, flag, text } from '../lenient';
 import { order, tryJson } from './calls';
 import { loadIfAny, type Sample, scrape } from './gauges';
-import { listAdapterCards, type ModelCard } from './model-list';
+import type { ModelCard } from './model-list';
+import { namedLora } from './named-lora';
 import type { Engine, Runtime } from './runtime';
 
 const GAUGES = { running: 'sglang:num_running_reqs', waiting: 'sglang:num_queue_reqs', kvUsage: 'sglang:token_usage' };
-
-const text = z.string().optional().catch(undefined);
-const count = z.number().positive().optional().catch(undefined);
-const flag = z.boolean().optional().catch(undefined);
 
 const modelInfoSchema = z.object({ model_path: z.string(), served_model_name: text, model_id: text });
 
@@ -43,6 +41,8 @@ function isCountedOnce({ labels }: Sample): boolean {
 }
 
 export const sglang: Runtime = {
+  contextSetting: '--context-length',
+
   async describe(engine, listed) {
     // This route waits for the scheduler, so it is asked only until it has answered.
     const info = listed.cache_tokens === null ? await serverInfo(engine) : undefined;
@@ -60,21 +60,7 @@ export const sglang: Runtime = {
     await order(engine, '/flush_cache', {});
   },
 
-  lora: {
-    list: listAdapterCards,
-    async load(engine, lora_name, lora_path) {
-      await order(
-        engine,
-        '/load_lora_adapter',
-        { lora_name, lora_path },
-        'this SGLang cannot load adapters while it runs',
-      );
-    },
-    async unload(engine, lora_name) {
-      await order(engine, '/unload_lora_adapter', { lora_name }, 'this SGLang cannot unload adapters while it runs');
-    },
-    setScales: 'SGLang applies an adapter at the scale that it was trained with',
-  },
+  lora: namedLora('', 'this SGLang cannot load or unload adapters while it runs'),
 
   async advise(engine) {
     const info = await serverInfo(engine);

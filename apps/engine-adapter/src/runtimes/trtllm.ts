@@ -20,6 +20,8 @@ async function measure(engine: Engine): Promise<Measurement> {
 }
 
 export const trtllm: Runtime = {
+  contextSetting: '--max_seq_len',
+
   measure,
   async advise(engine) {
     if ((await measure(engine)).load) return [];

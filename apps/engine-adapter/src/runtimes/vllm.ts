@@ -2,7 +2,7 @@ import { GatewayError } from '@turnout/protocol';
 import { z } from 'zod';
 import { order } from './calls';
 import { loadIfAny, type Sample, scrape } from './gauges';
-import { listAdapterCards } from './model-list';
+import { namedLora } from './named-lora';
 import type { Engine, Runtime } from './runtime';
 
 const GAUGES = {
@@ -22,6 +22,8 @@ const CACHE_TEST_WORDS = 2_200;
 const usageSchema = z.object({ usage: z.object({ prompt_tokens_details: z.unknown().optional() }) });
 
 export const vllm: Runtime = {
+  contextSetting: '--max-model-len',
+
   async measure(engine) {
     const gauges = await scrape(engine, '/metrics', GAUGES);
     return {
@@ -43,16 +45,7 @@ export const vllm: Runtime = {
     }
   },
 
-  lora: {
-    list: listAdapterCards,
-    async load(engine, lora_name, lora_path) {
-      await order(engine, '/v1/load_lora_adapter', { lora_name, lora_path }, NO_LORA_ROUTES);
-    },
-    async unload(engine, lora_name) {
-      await order(engine, '/v1/unload_lora_adapter', { lora_name }, NO_LORA_ROUTES);
-    },
-    setScales: 'vLLM applies an adapter at the scale that it was trained with',
-  },
+  lora: namedLora('/v1', NO_LORA_ROUTES),
 
   async advise(engine, { models }) {
     const gauges = await scrape(engine, '/metrics', GAUGES);
