@@ -1,4 +1,4 @@
-import { dataEvent } from './json';
+import { dataEvent } from './sse';
 import { eventsIn, translateReply, translateRequest } from './testing/translate';
 
 const HI = [{ role: 'user', content: 'Hi' }];

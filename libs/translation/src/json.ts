@@ -72,14 +72,6 @@ export function argumentsObject(text: string): Record<string, unknown> {
   return text.trim() === '' ? {} : (parseObject(text) ?? { malformed_arguments: text });
 }
 
-export function dataEvent(data: object): string {
-  return `data: ${writeJson(data)}\n\n`;
-}
-
-export function namedEvent(type: string, fields: object = {}): string {
-  return `event: ${type}\n${dataEvent({ type, ...fields })}`;
-}
-
 /** Leaves an empty list out of a body. */
 export function unlessEmpty<Item>(items: Item[]): Item[] | undefined {
   return items.length > 0 ? items : undefined;

@@ -1,5 +1,5 @@
 import { CLIENT_CODECS } from './codecs';
-import { dataEvent } from './json';
+import { dataEvent } from './sse';
 import { CONTEXT, eventsIn, translateReply } from './testing/translate';
 
 const delta = (fields: object, finish_reason = null) => dataEvent({ choices: [{ delta: fields, finish_reason }] });

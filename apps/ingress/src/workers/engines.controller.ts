@@ -1,6 +1,7 @@
 import { Controller, Get, Post, Res, UseGuards } from '@nestjs/common';
 import { FLUSH_ENGINE, FLUSH_TIMEOUT_MS, messageOf, type EngineLoads, type FlushResult } from '@turnout/protocol';
 import type { FastifyReply } from 'fastify';
+import pMap from 'p-map';
 import type { FleetWorker } from '../fleet/fleet-worker';
 import { AdminGuard } from '../http/admin.guard';
 import { urlOf } from './describe-worker';
@@ -32,12 +33,7 @@ export class EnginesController {
   async flush(@Res({ passthrough: true }) reply: FastifyReply): Promise<FlushResult> {
     const { workers } = this.admin;
     const engines = workers.filter(({ provider }) => !provider);
-    const results = [];
-    for (let start = 0; start < engines.length; start += FLUSHES_AT_ONCE) {
-      results.push(
-        ...(await Promise.all(engines.slice(start, start + FLUSHES_AT_ONCE).map((one) => this.flushOne(one)))),
-      );
-    }
+    const results = await pMap(engines, (engine) => this.flushOne(engine), { concurrency: FLUSHES_AT_ONCE });
     const failed = results.filter(({ error }) => error !== undefined);
     const successful = results.filter(({ error }) => error === undefined).map(({ worker }) => worker);
     void reply.code(failed.length === 0 ? 200 : 206);

@@ -1,9 +1,10 @@
 import type { ReplyContext, StreamWriter } from '../codec';
 import { type AssistantPart, partsOfType, textOf } from '../conversation';
 import type { Failure } from '../failure';
-import { dataEvent, unlessEmpty } from '../json';
+import { unlessEmpty } from '../json';
 import { openAiError } from '../openai-failure';
 import type { Reply, StopReason, Usage } from '../reply';
+import { dataEvent } from '../sse';
 import { reasoningDetails } from './reasoning';
 import { writeToolCall } from './write-request';
 

@@ -1,7 +1,7 @@
 import type { ReplyContext, StreamWriter } from '../codec';
 import type { AssistantPart } from '../conversation';
 import type { Failure, Overflow } from '../failure';
-import { namedEvent } from '../json';
+import { namedEvent } from '../sse';
 import type { Reply, StopReason, Usage } from '../reply';
 import { seal } from '../signatures';
 import { writeAssistantBlock } from './blocks';

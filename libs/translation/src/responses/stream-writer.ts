@@ -1,7 +1,7 @@
 import type { ReplyContext, StreamWriter } from '../codec';
 import type { AssistantPart, ToolKind } from '../conversation';
 import type { Failure } from '../failure';
-import { namedEvent } from '../json';
+import { namedEvent } from '../sse';
 import { openAiError } from '../openai-failure';
 import type { Reply } from '../reply';
 import {

@@ -2,8 +2,9 @@
 
 import type { ClientCodec } from '../codec';
 import { History } from '../history';
-import { argumentsObject, dataEvent, writeJson } from '../json';
+import { argumentsObject, writeJson } from '../json';
 import type { Reply } from '../reply';
+import { dataEvent } from '../sse';
 
 const FINISH_REASONS = { length: 'MAX_TOKENS', refusal: 'SAFETY' };
 
