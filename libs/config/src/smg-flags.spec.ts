@@ -32,6 +32,7 @@ it.each([
   ['--mesh-peer-urls=10.0.0.1:39527', '--nats'],
   ['--dp-aware', 'left to the engine'],
   ['--selector app', '--selector: selector: "app" is not'],
+  ['--selector a..b/c=d', 'key=value'],
   ['--selector app!=x', 'key=value'],
   ['--decode-selector a=b a=c', 'two values'],
   ['--model-id-from label', 'label:KEY'],

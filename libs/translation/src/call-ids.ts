@@ -17,13 +17,17 @@ export function derivedId(seed: string, length: number): string {
  */
 export function fitCallIds(turns: readonly Turn[], rule: CallIdRule): Turn[] {
   const uses = new Map<string, number>();
+  const taken = new Set<string>();
   const awaited = new Map<string, string[]>();
   const fit = (id: string, use: number): string =>
     use === 0 && rule.accepts.test(id) ? id : derivedId(`${use}:${id}`, rule.length);
   const called = (id: string): string => {
-    const use = uses.get(id) ?? 0;
+    let use = uses.get(id) ?? 0;
+    // A client's own id may equal the replacement of another.
+    while (taken.has(fit(id, use))) use++;
     const [fitted, queue] = [fit(id, use), awaited.get(id) ?? []];
     uses.set(id, use + 1);
+    taken.add(fitted);
     awaited.set(id, queue);
     queue.push(fitted);
     return fitted;

@@ -2,7 +2,8 @@ import { z } from 'zod';
 import { seconds } from './fields';
 
 const NAME = String.raw`[a-zA-Z0-9](?:[\w.-]{0,61}[a-zA-Z0-9])?`;
-const KEY = String.raw`(?:[a-z0-9](?:[a-z0-9.-]{0,251}[a-z0-9])?/)?${NAME}`;
+const DOMAIN_PART = '[a-z0-9](?:[a-z0-9-]*[a-z0-9])?';
+const KEY = String.raw`(?:(?=[^/]{1,253}/)${DOMAIN_PART}(?:\.${DOMAIN_PART})*/)?${NAME}`;
 const LABEL = new RegExp(`^${KEY}=(?:${NAME})?$`);
 const MODEL_ID_SOURCE = new RegExp(`^(?:namespace|(?:label|annotation):${KEY})$`);
 

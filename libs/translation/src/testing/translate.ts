@@ -31,5 +31,5 @@ export function translateReply(
 }
 
 export function eventsIn(stream: string) {
-  return [...stream.matchAll(/^data: (\{.*)$/gm)].map((match) => JSON.parse(match[1]));
+  return [...stream.matchAll(/(?<=^|\n)data: (\{[^\n]*)/g)].map((match) => JSON.parse(match[1]));
 }

@@ -1,3 +1,5 @@
+import { GatewayError } from '@turnout/protocol';
+import { check, damaged, misshapen, splits } from '@turnout/test-support/fuzz';
 import fc from 'fast-check';
 import { BACKEND_CODECS, CLIENT_CODECS } from './codecs';
 import type { BackendDialect, ClientDialect } from './conversation';
@@ -6,12 +8,11 @@ import { partEvents, type Reply } from './reply';
 import { ReplyAssembler } from './reply-assembler';
 import { conversations, replies } from './testing/arbitraries';
 import { geminiClientCodec } from './testing/gemini-client-codec';
-import { CONTEXT, translateReply } from './testing/translate';
+import { CONTEXT, eventsIn, translateReply, translateRequest } from './testing/translate';
 
 const CLIENTS: ClientDialect[] = ['chat', 'responses', 'messages'];
 const BACKENDS: BackendDialect[] = [...CLIENTS, 'gemini'];
 const SERVERS = { ...CLIENT_CODECS, gemini: geminiClientCodec };
-const check = (property, numRuns: number) => fc.assert(property, { seed: 7, numRuns });
 
 function streamOf(dialect: BackendDialect, reply: Reply): string {
   const deltas = reply.parts
@@ -98,6 +99,44 @@ describe.each(BACKENDS)('%s', (dialect) => {
       if (at < endingAt)
         expect(translateReply(dialect, 'messages', [bytes.subarray(0, at)]).outcome).toHaveProperty('failure');
     }
+  });
+
+  test('a broken stream ends in a reply or a failure, the same in any chunks', () => {
+    const streams = nativeReplies.map((reply) => streamOf(dialect, reply));
+    const odd = misshapen(streams.map(eventsIn)).map((events) =>
+      Buffer.from(events.map((event) => `data: ${JSON.stringify(event)}\n\n`).join('')),
+    );
+    const broken = fc.oneof(odd, damaged(streams));
+    const property = fc.property(
+      broken,
+      fc.constantFrom(...CLIENTS),
+      fc.boolean(),
+      splits,
+      (bytes, client, clientStreams, split) => {
+        const whole = translateReply(dialect, client, [bytes], { clientStreams });
+        expect(translateReply(dialect, client, split(bytes), { clientStreams })).toEqual(whole);
+        expect(clientStreams ? eventsIn(whole.text).length : JSON.parse(whole.text)).toBeTruthy();
+        // Limits and bills are worked out from these.
+        const counts = Object.values(whole.outcome.reply?.usage ?? {});
+        expect(counts.filter((count) => !(Number.isSafeInteger(count ?? 0) && (count ?? 0) >= 0))).toEqual([]);
+      },
+    );
+    check(property, 40);
+  });
+
+  test('a misshapen request is translated to it, or refused as invalid', () => {
+    const requests = fc.tuple(fc.constantFrom(...CLIENTS), conversations).chain(([client, conversation]) => {
+      const { body } = BACKEND_CODECS[client].writeRequest({ ...conversation, stream: false }, { model: 'm' });
+      return fc.tuple(fc.constant(client), misshapen(fc.constant(JSON.parse(writeJson(body)))));
+    });
+    const property = fc.property(requests, ([client, body]) => {
+      try {
+        translateRequest(client, dialect, body);
+      } catch (error) {
+        if (!(error instanceof GatewayError && error.code === 'invalid_request')) throw error;
+      }
+    });
+    check(property, 40);
   });
 
   test.each(CLIENTS)('signed reasoning comes back intact from a %s client', (client) => {
