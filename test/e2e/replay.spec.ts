@@ -109,6 +109,18 @@ describe('turnout qualify', () => {
     expect([v2.passed, v2.legs.length]).toEqual([true, 6]);
   });
 
+  it('fails when no play completes, though all legs agree', async () => {
+    const requests = [{ type: 's', t: 0, model: 'm', in: 2 ** 21, out: 1 }];
+    const trace = sandbox.file(
+      't.json',
+      JSON.stringify({ id: 'p', block_size: 65_536, hash_id_scope: 'local', requests }),
+    );
+    const converted = join(sandbox.dir(), 'v2');
+    await json(['trace', 'convert', trace, '--output', converted]);
+    const { status, stderr } = await runTurnout(['qualify', converted]);
+    expect([status, stderr]).toEqual([1, expect.stringContaining('no play completed')]);
+  });
+
   it('fails when one leg is tampered with, or a digest is not the expected one', async () => {
     const tamper = preloading(`
       const args = process.argv.join(' ');

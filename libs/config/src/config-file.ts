@@ -1,6 +1,9 @@
+import { readTextFile } from '@turnout/files';
 import { messageOf, UsageError } from '@turnout/protocol';
-import { readFileSync } from 'node:fs';
 import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from 'yaml';
+import { checkTokens, expandAliases } from './yaml-limits';
+
+const MAX_FILE_MIB = 4;
 
 /** A parsed YAML file that can say on which line a setting stands. */
 export class ConfigFile {
@@ -9,13 +12,21 @@ export class ConfigFile {
   private readonly document: Document;
 
   constructor(readonly path: string) {
-    // Pretty errors quote the source, which may hold a key.
-    this.document = parseDocument(read(path), { lineCounter: this.lines, prettyErrors: false, merge: true });
+    const text = readTextFile(path, MAX_FILE_MIB);
+    checkTokens(text, path);
+    // Pretty errors quote the source, which may hold a key. The parser's own check of keys takes quadratic time.
+    this.document = parseDocument(text, {
+      lineCounter: this.lines,
+      prettyErrors: false,
+      merge: true,
+      uniqueKeys: false,
+    });
     const [error] = this.document.errors;
     if (error) {
       const cause = error.code === 'MULTIPLE_DOCS' ? 'a config file holds one YAML document' : error.message;
       throw new UsageError(`${this.placeAt(error.pos[0])}: ${cause}`);
     }
+    expandAliases(this.document, (offset) => this.placeAt(offset));
     const settings = this.toSettings() ?? {};
     if (typeof settings !== 'object' || Array.isArray(settings)) {
       throw new UsageError(`${this.placeAt(this.document.contents?.range?.[0] ?? 0)}: expected "key: value" lines`);
@@ -49,14 +60,5 @@ export class ConfigFile {
 
   private placeAt(offset: number): string {
     return `${this.path}:${this.lines.linePos(offset).line}`;
-  }
-}
-
-function read(path: string): string {
-  try {
-    // The parser takes a lone CR for text, so a first line that is a comment would swallow the whole file.
-    return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path)).replace(/\r\n?/g, '\n');
-  } catch (error) {
-    throw new UsageError(`cannot read the config file ${path}: ${messageOf(error)}`);
   }
 }

@@ -53,8 +53,18 @@ it.each([
     'model_aliases: { a: w }\nworkflows:\n  w: { roles: [{ name: r, models: [a] }] }',
     't.yaml:3: workflows.w: calls "a", which is an alias of the workflow "w"',
   ],
+  ['a: &a [*a]', 't.yaml:1: an alias must follow its anchor'],
+  ['port: 1\nhost: {{ host }}', 't.yaml:2: a key must be plain text'],
+  ['a: &a {}\n' + 'a: &a { <<: [*a, *a] }\n'.repeat(40), 'more than 500000 values, with aliases expanded'],
+  [`a: ${'['.repeat(64)}${']'.repeat(64)}`, 't.yaml:1: nested more than 64 levels'],
   ['- a', 't.yaml:1: expected "key: value" lines'],
 ])('names the line and cause in %j', (text, message) => expect(() => load(text)).toThrow(message));
+
+it('lets any number of workers share an anchor', () => {
+  const others = Array.from({ length: 200 }, (_, index) => `- { <<: *first, url: 'http://w${index}' }\n`);
+  const { workers } = load(`workers:\n- &first { url: 'http://a', api_key_env: K }\n${others.join('')}`);
+  expect(workers[200]).toMatchObject({ url: 'http://w199', api_key_env: 'K' });
+});
 
 it('names the flag at fault', () => {
   expect(() => load('', ['--port', '70000'])).toThrow('--port: port: Too big');

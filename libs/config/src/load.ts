@@ -38,14 +38,14 @@ export function loadConfig(
     overrides.find((override) => override.path.every((step, index) => step === at[index]))?.source ??
     file?.placeOf(at) ??
     'the settings';
-  const problems = result.error.issues.flatMap((issue) => describe(issue, placeOf));
+  const problems = result.error.issues.slice(0, MAX_PROBLEMS_SHOWN).flatMap((issue) => describe(issue, placeOf));
   throw new UsageError(problems.slice(0, MAX_PROBLEMS_SHOWN).join('\n'));
 }
 
 function describe(issue: z.core.$ZodIssue, placeOf: (path: readonly PropertyKey[]) => string): string[] {
   if (issue.code !== 'unrecognized_keys') return [`${placeOf(issue.path)}: ${issue.path.join('.')}: ${issue.message}`];
   const known = knownKeysAt(issue.path);
-  return issue.keys.map((key) => {
+  return issue.keys.slice(0, MAX_PROBLEMS_SHOWN).map((key) => {
     const hint = known.length > 0 ? `; did you mean "${closest(key, known)}"?` : '';
     return `${placeOf([...issue.path, key])}: unknown key "${key}"${hint}`;
   });

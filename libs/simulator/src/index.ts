@@ -1,7 +1,7 @@
 export { checkSupported, SIMULATOR_CAPABILITIES, type Capabilities, type Feature } from './capabilities';
 export { createEngine, Engine, type EngineLoad, type EngineModel } from './engine/engine';
 export { Sequence, type EngineListener } from './engine/sequence';
-export { readTiming, type TimingProfile } from './engine/timing';
+export { readTiming, type TimingProfile } from './engine/timing-profile';
 export { Agenda } from './replay/agenda';
 export { Driver, type PlayOutcome } from './replay/driver';
 export type { Gate, Propose } from './replay/gated-replay';

@@ -1,7 +1,7 @@
 import { UsageError } from '@turnout/protocol';
 import { routingSettingsShape } from '@turnout/routing';
 import { z } from 'zod';
-import { timingProfileSchema } from './engine/timing';
+import { timingProfileSchema } from './engine/timing-profile';
 
 const count = z.number().int().positive();
 /** Bounded, since a virtual clock that overflows would leave requests unsent. */

@@ -3,9 +3,9 @@ import { UsageError } from '@turnout/protocol';
 import { BlockTree } from './block-tree';
 import { graphDigest } from './digests';
 import { type Dependency, type Play, RELATIONS, type TraceGraph, type TraceRequest, TRIGGERS } from './graph';
-import { LIMITS } from './limits';
 import { compareText, dependencyOrder } from './order';
 import { type Place, TraceError } from './trace-error';
+import { TraceSize } from './trace-size';
 
 export interface Edge extends Omit<Dependency, 'request'> {
   readonly requestId: string;
@@ -20,10 +20,9 @@ export interface Row extends Omit<TraceRequest, 'play' | 'dependencies'> {
 /** Collects the plays of any format, checks their edges, and gives equal content an equal graph. */
 export class GraphBuilder {
   readonly tree = new BlockTree();
+  readonly size = new TraceSize();
   private readonly plays: Play[] = [];
   private readonly requests: TraceRequest[] = [];
-  private requestsRead = 0;
-  private blocksRead = 0;
 
   /** `onlyPlay` is a play's full id, or the id that it has in its Weka file. */
   constructor(private readonly onlyPlay?: string) {}
@@ -32,16 +31,9 @@ export class GraphBuilder {
     return this.onlyPlay === undefined || playId === this.onlyPlay || playId.endsWith(`:play:${this.onlyPlay}`);
   }
 
-  /** Readers call this before they allocate a request's blocks. */
-  countRequest(place: Place, blocks: number): void {
-    const refuse = (cause: string): never => {
-      throw new TraceError(place, [], cause);
-    };
-    if (blocks > LIMITS.blocksPerRequest) refuse(`a prompt has more than ${LIMITS.blocksPerRequest} blocks`);
-    if (++this.requestsRead > LIMITS.requests) refuse(`the trace has more than ${LIMITS.requests} requests`);
-    this.blocksRead += blocks;
-    if (this.blocksRead > LIMITS.promptBlocks)
-      refuse(`the prompts have more than ${LIMITS.promptBlocks} blocks in all`);
+  /** One play may be picked from a trace that is too large as a whole. */
+  get needsSurvey(): boolean {
+    return this.onlyPlay === undefined && this.size.needsSurvey;
   }
 
   addPlay(id: string, rows: readonly Row[], { hasOrdinal = true } = {}): void {

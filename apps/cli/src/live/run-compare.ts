@@ -1,13 +1,16 @@
+import { readJsonFile } from '@turnout/files';
 import { comparableReportSchema, compareReports, type Comparison } from '@turnout/live';
-import { messageOf, UsageError } from '@turnout/protocol';
 import { duration, percent, rate, type Table } from '@turnout/report';
-import { readFile, stat } from 'node:fs/promises';
+import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { z } from 'zod';
+import type { z } from 'zod';
 
 import type { FormatFlag } from '../commands/trace-flags';
 import { printJson } from '../replay/output-file';
 import { printTables } from '../replay/text-table';
+
+/** A report lists its plays, and this holds about a million. */
+const MAX_REPORT_MIB = 256;
 
 export type CompareFlags = FormatFlag;
 
@@ -19,14 +22,11 @@ export async function runCompare(simulatedPath: string, livePath: string, { form
 }
 
 async function readReport(path: string): Promise<z.infer<typeof comparableReportSchema>> {
-  try {
-    const file = (await stat(path)).isDirectory() ? join(path, 'prediction.json') : path;
-    return comparableReportSchema.parse(JSON.parse(new TextDecoder().decode(await readFile(file))));
-  } catch (error) {
-    const cause =
-      error instanceof z.ZodError ? `${error.issues[0].path.join('.')}: ${error.issues[0].message}` : messageOf(error);
-    throw new UsageError(`${path} must be the JSON report of one replay: ${cause}`, { cause: error });
-  }
+  const file = (await stat(path).catch(() => undefined))?.isDirectory() ? join(path, 'prediction.json') : path;
+  return readJsonFile(file, comparableReportSchema, {
+    mustBe: 'the JSON report of one replay',
+    maxMiB: MAX_REPORT_MIB,
+  });
 }
 
 function comparisonTable({ metrics, agentic_qualification }: Comparison): Table {

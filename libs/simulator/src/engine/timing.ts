@@ -1,43 +1,6 @@
-import { readFile } from 'node:fs/promises';
-import { messageOf, UsageError } from '@turnout/protocol';
-import { z } from 'zod';
+import type { TimingChoice, TimingProfile } from './timing-profile';
 
 const MIN_DECODE_MS = 1;
-
-const curve = z
-  .array(z.tuple([z.number().min(0), z.number().min(0)]))
-  .min(2)
-  .refine((points) => points.every(([x], index) => index === 0 || x > points[index - 1][0]), 'tokens must increase');
-
-/** Measured `[tokens, ms]` points: by new prompt tokens in a pass, and by the context of all decoding requests. */
-export const timingProfileSchema = z.strictObject({
-  version: z.literal(1).default(1),
-  /** What reports call it. */
-  name: z.string().optional(),
-  prefill: curve,
-  decode: curve,
-  /** Added to a prefill for each token already computed, and for each pair of such a token and a new one. */
-  cached_token_ms: z.number().min(0).optional(),
-  cached_pair_ms: z.number().min(0).optional(),
-  /** Added to a decode pass for each request after the first. */
-  decode_request_ms: z.number().min(0).optional(),
-  /** How far the measurements were from the profile, as shares. It does not affect a simulation. */
-  fit_error: z.record(z.string(), z.object({ mean: z.number(), max: z.number(), points: z.int() })).optional(),
-});
-export type TimingProfile = z.infer<typeof timingProfileSchema>;
-type TimingChoice = 'polynomial' | 'fixed' | TimingProfile;
-
-/** Resolves `--timing`: a built-in name, or the path of a JSON profile. */
-export async function readTiming(nameOrPath: string): Promise<TimingChoice> {
-  if (nameOrPath === 'polynomial' || nameOrPath === 'fixed') return nameOrPath;
-  try {
-    const profile = timingProfileSchema.parse(JSON.parse(new TextDecoder().decode(await readFile(nameOrPath))));
-    return { name: nameOrPath, ...profile };
-  } catch (error) {
-    const cause = error instanceof z.ZodError ? z.prettifyError(error) : messageOf(error);
-    throw new UsageError(`timing must be polynomial, fixed or a profile; ${nameOrPath}: ${cause}`, { cause: error });
-  }
-}
 
 /** How long the two parts of a pass take. The polynomials are AISimulate's defaults. */
 export class Timing {

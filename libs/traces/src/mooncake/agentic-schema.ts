@@ -1,7 +1,8 @@
 import { z } from 'zod';
 
 import { RELATIONS, TRIGGERS } from '../graph';
-import { blockSize, hashList, label, milliseconds, tokenCount } from '../input/fields';
+import { blockSize, hashList, label, listOf, milliseconds, tokenCount } from '../input/fields';
+import { LIMITS } from '../limits';
 
 export const AGENTIC_SCHEMA = 'dynamo.agentic_mooncake';
 export const AGENTIC_VERSION = 2;
@@ -30,14 +31,14 @@ export const agenticRow = z
     model: label,
     input_length: tokenCount,
     output_length: tokenCount,
-    output_token_ids: z.array(z.uint32()).nullish(),
+    output_token_ids: listOf(z.uint32(), LIMITS.tokensPerRequest).nullish(),
     hash_ids: hashList,
     not_before_ms: milliseconds,
     recorded_api_time_ms: milliseconds.nullish(),
     priority: z.int32().nullish(),
     strict_priority: z.uint32().nullish(),
-    policy_class: z.string().nullish(),
-    dependencies: z.array(edge).nullish(),
+    policy_class: z.string().max(LIMITS.labelCharacters).nullish(),
+    dependencies: listOf(edge, LIMITS.edges).nullish(),
   })
   .refine((row) => (row.output_token_ids?.length ?? row.output_length) === row.output_length, {
     path: ['output_token_ids'],

@@ -9,6 +9,7 @@ import type { ReadOptions } from '../read-options';
 import { TraceError } from '../trace-error';
 import { type AgenticHeader, agenticHeader, type AgenticRow, agenticRow } from './agentic-schema';
 import { confineToFile } from './file-scope';
+import { sizeOfRow } from './row-size';
 
 const FORMAT = 'agentic_mooncake';
 
@@ -19,7 +20,7 @@ interface PlayRows {
 }
 
 export async function readAgenticMooncake(files: readonly TraceFile[], options: ReadOptions): Promise<TraceGraph> {
-  const reader = new AgenticReader(new GraphBuilder(options.play), files.length > 1);
+  const reader = new AgenticReader(new GraphBuilder(options.play), files);
   const headers: AgenticHeader[] = [];
   for (const [fileIndex, file] of files.entries()) headers.push(await reader.readFile(file, fileIndex, headers.at(0)));
   const source =
@@ -33,8 +34,7 @@ class AgenticReader {
 
   constructor(
     readonly builder: GraphBuilder,
-    /** Plays then run file after file, an order that only ordinals can carry into a conversion. */
-    private readonly joinsFiles: boolean,
+    private readonly files: readonly TraceFile[],
   ) {}
 
   async readFile(file: TraceFile, fileIndex: number, firstHeader?: AgenticHeader): Promise<AgenticHeader> {
@@ -43,12 +43,14 @@ class AgenticReader {
     for await (const record of recordsOf(file)) {
       if (header) this.addRow(plays, record, header.block_size, fileIndex);
       else header = readHeader(record, firstHeader);
+      if (this.builder.needsSurvey) await this.builder.size.survey(this.files, sizeOfRow);
     }
     if (!header || plays.size === 0) throw new TraceError({ file: file.path, line: 1 }, [], 'has a header but no rows');
     for (const { id, ordinal, rows } of inPlayOrder([...plays.values()])) {
       this.earlierPlayIds.add(id);
       rows.sort((a, b) => compareText(a.id, b.id));
-      this.builder.addPlay(id, rows, { hasOrdinal: this.joinsFiles || ordinal !== undefined });
+      // Plays run file after file, an order that only ordinals can carry into a conversion.
+      this.builder.addPlay(id, rows, { hasOrdinal: this.files.length > 1 || ordinal !== undefined });
     }
     return header;
   }
@@ -66,7 +68,7 @@ class AgenticReader {
       throw record.error(['hash_ids'], cause);
     }
     const keptBlocks = this.builder.wants(play.id) ? blockCount : 0;
-    this.builder.countRequest(record, keptBlocks);
+    this.builder.size.add(record, { requests: 1, promptBlocks: keptBlocks, edges: row.dependencies?.length });
     this.requestIds.add(row.request_id);
     plays.set(play.id, play);
     play.rows.push(toRow(row, record, this.builder.tree.path(confineToFile(row.hash_ids, fileIndex), keptBlocks)));

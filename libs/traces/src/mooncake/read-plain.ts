@@ -10,6 +10,7 @@ import { recordsOf } from '../input/records';
 import type { ReadOptions } from '../read-options';
 import { TraceError } from '../trace-error';
 import { confineToFile } from './file-scope';
+import { sizeOfRow } from './row-size';
 
 const DEFAULT_BLOCK_SIZE = 512;
 /** Plain rows name no model. */
@@ -38,7 +39,10 @@ interface Session {
 export async function readPlainMooncake(files: readonly TraceFile[], options: ReadOptions): Promise<TraceGraph> {
   const reader = new PlainReader(options);
   for (const [fileIndex, file] of files.entries()) {
-    for await (const record of recordsOf(file)) reader.add(record, fileIndex);
+    for await (const record of recordsOf(file)) {
+      reader.add(record, fileIndex);
+      if (reader.builder.needsSurvey) await reader.builder.size.survey(files, sizeOfRow);
+    }
   }
   const digest = await sourceDigest(files, 'mooncake', String(reader.blockSize));
   return reader.finish({ format: 'mooncake', digest });
@@ -46,7 +50,7 @@ export async function readPlainMooncake(files: readonly TraceFile[], options: Re
 
 class PlainReader {
   readonly blockSize: number;
-  private readonly builder: GraphBuilder;
+  readonly builder: GraphBuilder;
   private readonly sessions = new Map<string, Session>();
   private rowCount = 0;
   private warned = false;
@@ -96,7 +100,7 @@ class PlainReader {
 
   private blockCount(record: JsonRecord, { hash_ids }: PlainRow, inputTokens: number): number {
     const count = Math.ceil(inputTokens / this.blockSize);
-    this.builder.countRequest(record, count);
+    this.builder.size.add(record, { requests: 1, promptBlocks: Math.min(count, hash_ids.length) });
     if (hash_ids.length === count) return count;
     const mismatch = `${inputTokens} tokens need ${count} hashes of ${this.blockSize}, not ${hash_ids.length}`;
     const hint = 'set --trace-block-size if the blocks have another size';

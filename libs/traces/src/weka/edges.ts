@@ -2,13 +2,16 @@ import type { Relation, Trigger } from '../graph';
 import { compareText } from '../order';
 import { byStart, type Call, endedBy, EPSILON_SECS, type Stream, toMs } from './call';
 
-/** Links the streams of one scope: each within itself, to the call that it forked from, and across by barriers. */
-export function linkScope(streams: readonly Stream[]): void {
+/**
+ * Links the streams of one scope: each within itself, to the call that it forked from, and across by barriers.
+ * Barriers can number the square of the streams, so `onBarriers` hears of them and may throw.
+ */
+export function linkScope(streams: readonly Stream[], onBarriers: (count: number) => void): void {
   for (const { calls, forkedFrom } of streams) {
     for (let index = 1; index < calls.length; index++) linkAfter(calls[index - 1], calls[index], 'sequence');
     if (forkedFrom) linkSpawn(forkedFrom, calls[0]);
   }
-  if (streams.length > 1) linkBarriers(streams);
+  if (streams.length > 1) linkBarriers(streams, onBarriers);
 }
 
 export function linkSpawn(parent: Call, child: Call): void {
@@ -37,24 +40,30 @@ function linkAfter(source: Call, target: Call, relation: Relation): void {
 }
 
 /** Keeps the recorded order between streams: what had finished before a call began must finish before it in replay. */
-function linkBarriers(streams: readonly Stream[]): void {
+function linkBarriers(streams: readonly Stream[], onBarriers: (count: number) => void): void {
   const streamOf = new Map(streams.flatMap((stream) => stream.calls.map((call) => [call, stream])));
   const unfinished = [...streamOf.keys()].sort((a, b) => b.endSecs - a.endSecs);
   const latestFinished = new Map<Stream | undefined, Call>();
   // A call that took no time has ended at its own start, yet precedes only those that start later.
   let ended: Call[] = [];
+  let nowSecs = NaN;
   for (const call of [...streamOf.keys()].sort(byStart)) {
     while (unfinished.length > 0 && endedBy(unfinished[unfinished.length - 1], call.startSecs)) {
       ended.push(...unfinished.splice(-1));
     }
-    for (const other of ended.filter((candidate) => precedes(candidate, call))) {
-      const rival = latestFinished.get(streamOf.get(other));
-      if (!rival || byEnd(other, rival) > 0) latestFinished.set(streamOf.get(other), other);
+    if (call.startSecs !== nowSecs) {
+      nowSecs = call.startSecs;
+      for (const other of ended.filter((candidate) => precedes(candidate, call))) {
+        const rival = latestFinished.get(streamOf.get(other));
+        if (!rival || byEnd(other, rival) > 0) latestFinished.set(streamOf.get(other), other);
+      }
+      ended = ended.filter((candidate) => !precedes(candidate, call));
     }
-    ended = ended.filter((candidate) => !precedes(candidate, call));
     const picks = [...latestFinished.values()].filter((pick) => streamOf.get(pick) !== streamOf.get(call));
     const newest = picks.reduce((a, b) => (b.startSecs > a.startSecs ? b : a), picks[0]);
-    for (const pick of picks) if (!precedes(pick, newest)) addEdge(pick, call, 'completion', 'replay_barrier', 0);
+    const barriers = picks.filter((pick) => !precedes(pick, newest));
+    onBarriers(barriers.length);
+    for (const pick of barriers) addEdge(pick, call, 'completion', 'replay_barrier', 0);
   }
 }
 

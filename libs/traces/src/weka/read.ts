@@ -8,9 +8,12 @@ import type { JsonRecord } from '../input/json-record';
 import { recordsOf } from '../input/records';
 import type { ReadOptions } from '../read-options';
 import { TraceError } from '../trace-error';
+import type { Size } from '../trace-size';
 import { EPSILON_SECS } from './call';
-import { lowerPlay, type TimestampBasis } from './lower';
+import { PlayLinker, type PlaySource, type TimestampBasis } from './linker';
+import { lowerPlay } from './lower';
 import { wekaPlay } from './schema';
+import { requestsIn } from './size';
 
 /** Reads a Weka corpus, holding the text of only one play at a time. */
 export async function readWeka(files: readonly TraceFile[], options: ReadOptions): Promise<TraceGraph> {
@@ -39,10 +42,20 @@ export async function readWeka(files: readonly TraceFile[], options: ReadOptions
       basis = 'relative';
     }
     basisUsed ||= subagents.some(({ requests }) => requests.length > 0);
-    lowerPlay(play, { name, basis, place: { file: record.file, line: record.line } }, builder, hasher);
+    const namespace = `weka:${hasher.init().update(name).digest().slice(0, 16)}`;
+    const [id, place] = [`${namespace}:play:${play.id}`, { file: record.file, line: record.line }];
+    if (!builder.wants(id)) continue;
+    const linked = new PlayLinker(play, { name, namespace, basis, place });
+    builder.size.add(place, linked.size);
+    if (builder.needsSurvey) await builder.size.survey(files, (other) => sizeOf(other, linked.source), requestsIn);
+    builder.addPlay(id, lowerPlay(linked, builder.tree, hasher));
   }
   const digest = await sourceDigest(files, 'weka', basisUsed ? basis : 'not_applicable');
   return builder.finish({ format: 'weka', blockSize, source: { format: 'weka', digest } });
+}
+
+function sizeOf(record: JsonRecord, like: PlaySource): Size {
+  return new PlayLinker(record.read(wekaPlay), { ...like, place: record }).size;
 }
 
 async function* namedRecords(files: readonly TraceFile[]): AsyncGenerator<{ record: JsonRecord; name: string }> {

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 
-import { blockSize, hashList, label, milliseconds, seconds, tokenCount } from '../input/fields';
+import { blockSize, hashList, label, listOf, milliseconds, seconds, tokenCount } from '../input/fields';
 import { LIMITS } from '../limits';
 
 const request = z.object({
@@ -19,7 +19,7 @@ const subagent = z.object({
   agent_id: label,
   status: z.enum(['completed', 'async_launched']),
   duration_ms: milliseconds.nullish(),
-  requests: z.array(request),
+  requests: listOf(request, LIMITS.requestsPerWekaPlay),
 });
 
 const entry = z.discriminatedUnion('type', [request, subagent], { error: 'must be "s", "n" or "subagent"' });
@@ -30,11 +30,12 @@ export const wekaPlay = z
     id: label,
     block_size: blockSize,
     hash_id_scope: z.enum(['local', 'global']),
-    requests: z.array(entry).min(1, 'a play needs at least one request'),
+    requests: listOf(entry, LIMITS.requestsPerWekaPlay),
   })
   .superRefine(({ requests }, context) => {
     const refuse = (path: (string | number)[], message: string): void =>
       context.addIssue({ code: 'custom', path: ['requests', ...path], message });
+    if (requests.length === 0) refuse([], 'a play needs at least one request');
     if (requests[0]?.type === 'subagent') refuse([0], 'a subagent must follow the request that starts it');
     let count = 0;
     requests.forEach((item, index) => {

@@ -1,7 +1,6 @@
-import { messageOf, UsageError } from '@turnout/protocol';
+import { readJsonFile } from '@turnout/files';
 import { QUALIFICATION_NOTE } from '@turnout/report';
 import type { ReadOptions } from '@turnout/traces';
-import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from 'zod';
 
@@ -30,7 +29,7 @@ const recordSchema = z.object({
 });
 
 export async function runQualify(path: string, flags: QualifyFlags): Promise<void> {
-  const expected = await expectedDigests(flags);
+  const expected = expectedDigests(flags);
   if (flags.outputDir !== undefined) await checkFolder(flags.outputDir);
   const bar = startProgressBar('reading');
   const onLeg = (done: number, total: number): void => bar.show(done / total, `${done} of ${total} replays`);
@@ -38,6 +37,8 @@ export async function runQualify(path: string, flags: QualifyFlags): Promise<voi
 
   const digests = digestsOf(gate);
   const problems = [
+    // Replays in which everything fails agree too, and prove nothing.
+    ...(gate.completedPlays === 0 ? ['no play completed; `turnout replay` says why each failed'] : []),
     ...gate.legs.flatMap((leg) =>
       leg.problems.map((problem) => `${leg.backend}, ${leg.input}, ${leg.route}: ${problem}`),
     ),
@@ -64,21 +65,12 @@ export async function runQualify(path: string, flags: QualifyFlags): Promise<voi
   if (!record.passed) throw new Error(`qualification failed:\n  ${problems.join('\n  ')}`);
 }
 
-async function expectedDigests({
-  expect,
-  expectSourceDigest,
-  expectGraphDigest,
-}: QualifyFlags): Promise<[string, string][]> {
+function expectedDigests({ expect, expectSourceDigest, expectGraphDigest }: QualifyFlags): [string, string][] {
   const given = Object.entries({ source: expectSourceDigest, graph: expectGraphDigest });
   const fromFlags = given.filter((entry): entry is [string, string] => entry[1] !== undefined);
   if (expect === undefined) return fromFlags;
-  try {
-    const { digests } = recordSchema.parse(JSON.parse(new TextDecoder().decode(await readFile(expect))));
-    return [...Object.entries(digests), ...fromFlags];
-  } catch (error) {
-    const cause = error instanceof z.ZodError ? z.prettifyError(error) : messageOf(error);
-    throw new UsageError(`--expect ${expect} must be a qualification.json: ${cause}`, { cause: error });
-  }
+  const { digests } = readJsonFile(expect, recordSchema, { mustBe: 'a qualification.json', maxMiB: 1 });
+  return [...Object.entries(digests), ...fromFlags];
 }
 
 function digestsOf({ graph, legs }: GateResult): Digests {

@@ -1,0 +1,3 @@
+export { readJsonFile } from './json-file';
+export { lineOfField, syntaxFaultOf } from './json-places';
+export { readTextFile } from './text-file';
