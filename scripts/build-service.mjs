@@ -1,24 +1,26 @@
 // Bundles one service into build/NAME/, with a package.json that lists only the packages that it imports.
+// `all` does the same for the whole command.
 import { copyFileSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { buildConsole } from './build-console.mjs';
 import { bundle, root, threadEntries } from './bundle.mjs';
 
-const SERVICES = ['ingress', 'discovery', 'engine-adapter', 'workflow-state', 'replay-worker'];
+const SERVICES = ['all', 'ingress', 'discovery', 'engine-adapter', 'workflow-state', 'replay-worker'];
 const service = process.argv[2];
 if (!SERVICES.includes(service)) {
   console.error(`usage: build-service.mjs ${SERVICES.join('|')}`);
   process.exit(2);
 }
 
+const [app, threadsFolder] = service === 'all' ? ['cli', 'apps'] : [service, `apps/${service}`];
 const outdir = join(root, 'build', service);
 rmSync(outdir, { recursive: true, force: true });
 const { metafile } = await bundle({
-  entryPoints: [{ in: `apps/${service}/src/main.ts`, out: 'turnout' }, ...threadEntries(`apps/${service}`)],
+  entryPoints: [{ in: `apps/${app}/src/main.ts`, out: 'turnout' }, ...threadEntries(threadsFolder)],
   outdir: join(outdir, 'dist'),
   metafile: true,
 });
-if (service === 'ingress') await buildConsole(join(outdir, 'dist/console'));
+if (service === 'all' || service === 'ingress') await buildConsole(join(outdir, 'dist/console'));
 
 const imported = Object.values(metafile.outputs).flatMap(({ imports }) => imports.map(({ path }) => `${path}/`));
 const { name, version, license, engines, bin, dependencies } = JSON.parse(readFileSync(join(root, 'package.json')));

@@ -30,7 +30,10 @@ const MAX_PAYLOAD_BYTES = 160_000;
 const ANSWER_MS = { short: 100, long: DELAY_SECS * 1000 + 1000 };
 const SETTINGS = {
   shutdown_delay_secs: DELAY_SECS,
-  workflows: { review: REVIEW },
+  workflows: {
+    review: REVIEW,
+    essay: { ...REVIEW, roles: [{ name: 'essayist', models: ['essayist'] }, ...REVIEW.roles] },
+  },
   // Fewer than there are clients, so that some always wait.
   limits: [{ per: 'model', match: 'writer', max_concurrent: 8, tokens_per_minute: 1e9, queue_timeout_secs: 100 }],
 };
@@ -55,19 +58,16 @@ async function stream(client, user) {
   expect(text).not.toContain('"error"');
 }
 
-async function workflow(client, content) {
-  const messages = [{ role: 'user', content }];
-  await expectAnswer(client.chat(resumeOf(await pauseOn(client, { messages }), 'sunny', messages)));
-}
+const workflow = async (client, model) => expectAnswer(client.chat(resumeOf(await pauseOn(client, { model }))));
 
 const KINDS = {
   plain: { clients: 4, send: (client) => expectAnswer(client.chat({ model: 'writer' })) },
   stream: { clients: 4, send: (client) => stream(client, 'short') },
   // It outlasts the delay, and the next request follows on its connection.
   longStream: { clients: 4, send: (client) => stream(client, 'long') },
-  workflow: { clients: 4, send: (client) => workflow(client, 'Weather?') },
+  workflow: { clients: 4, send: (client) => workflow(client, 'review') },
   // Its pause does not fit in one message.
-  largeWorkflow: { clients: 1, send: (client) => workflow(client, 'x'.repeat(MAX_PAYLOAD_BYTES)) },
+  largeWorkflow: { clients: 1, send: (client) => workflow(client, 'essay') },
 };
 
 function startLoad(url) {
@@ -94,13 +94,13 @@ function startLoad(url) {
 }
 
 async function startEngine() {
-  const engine = await startScriptedEngine(sandbox, { models: ['caller', 'writer'] });
+  const engine = await startScriptedEngine(sandbox, { models: ['caller', 'writer', 'essayist'] });
   engine.onPost = async (request) => {
     engine.requests.length = 0;
-    const { user } = request.body;
+    const { user, model } = request.body;
     if (user) startEvents(request.response).write(chatChunk('First, '));
     await sleep(ANSWER_MS[user ?? 'short']);
-    answerAsAgent(request);
+    answerAsAgent(request, model === 'essayist' ? 'x'.repeat(MAX_PAYLOAD_BYTES) : undefined);
   };
   return engine;
 }

@@ -12,3 +12,10 @@ export async function runTurnout(args: (string | number)[], options?: ProgramOpt
   clearTimeout(hung);
   return { status, stdout: program.stdout, stderr: program.stderr };
 }
+
+/** Runs a program to its end, and rejects unless it succeeds. */
+export async function outputOf(command: string, args: (string | number)[], options?: ProgramOptions): Promise<string> {
+  const program = new Program(command, args, options);
+  if ((await program.exited) !== 0) throw new Error(`${command} ${args.join(' ')}:\n${program.output}`);
+  return program.stdout.trim();
+}

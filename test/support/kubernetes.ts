@@ -1,16 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { parse, stringify } from 'yaml';
-import { REPOSITORY_ROOT } from './command';
+import { renderChart } from './chart';
+import { outputOf } from './command';
 import { freePort } from './ports';
-import { Program } from './program';
 import type { Sandbox } from './sandbox';
-
-async function output(command: string, args: (string | number)[]): Promise<string> {
-  const program = new Program(command, args);
-  if ((await program.exited) !== 0) throw new Error(`${command} ${args.join(' ')}:\n${program.output}`);
-  return program.stdout.trim();
-}
 
 export interface PodFields {
   namespace?: string;
@@ -30,8 +24,8 @@ export class Kubernetes {
 
   /** After `stop`, brings it back with the same pods and accounts. */
   async start(): Promise<this> {
-    const binDir = dirname(await output('sh', ['-c', 'command -v kube-apiserver']));
-    const pids = await output('bash', [join(__dirname, 'kube-up.sh'), binDir, this.dir, this.port]);
+    const binDir = dirname(await outputOf('sh', ['-c', 'command -v kube-apiserver']));
+    const pids = await outputOf('bash', [join(__dirname, 'kube-up.sh'), binDir, this.dir, this.port]);
     this.pids = pids.split(' ').map(Number);
     return this;
   }
@@ -43,13 +37,19 @@ export class Kubernetes {
   /** Always as the administrator of this server, never with the user's own settings. */
   kubectl(...args: string[]): Promise<string> {
     const own = ['--kubeconfig', join(this.dir, 'kubeconfig'), '--cache-dir', join(this.dir, 'cache')];
-    return output('kubectl', [...own, ...args]);
+    return outputOf('kubectl', [...own, ...args]);
   }
 
-  /** Applies the role that `deploy/` ships, and returns a kubeconfig file that has that role and no more. */
+  helm(...args: string[]): Promise<string> {
+    const env = { KUBECACHEDIR: join(this.dir, 'cache') };
+    return outputOf('helm', ['--kubeconfig', join(this.dir, 'kubeconfig'), ...args], { env });
+  }
+
+  /** Applies the role that the chart ships, and returns a kubeconfig file that has that role and no more. */
   async discoveryKubeconfig(): Promise<string> {
     await this.kubectl('create', 'namespace', 'turnout');
-    await this.kubectl('apply', '-f', join(REPOSITORY_ROOT, 'deploy/kubernetes/rbac.yaml'));
+    const rbac = await renderChart('--set', 'config.service_discovery=true', '--show-only', 'templates/rbac.yaml');
+    await this.kubectl('apply', '-f', this.sandbox.file('rbac.yaml', rbac));
     return this.kubeconfigOf('turnout-discovery');
   }
 
