@@ -52,6 +52,9 @@ test('replay workers drive a gateway, and a recorder on the bus gets the trace b
   const source = inspectTrace(await loadTrace([trace]));
   expect(report).toMatchObject({ completed_requests: source.requests, completed_trajectories: 4, live: { shards: 2 } });
   expect(Math.abs(report.prefix_cache_reused_ratio - source.ideal_reuse_ratio)).toBeLessThan(0.03);
+  const [shard] = (await (await gateway.get('/console/api/replays')).json()).jobs;
+  const { tables } = await (await gateway.get(`/console/api/replays/${shard.job_id}`)).json();
+  expect(tables[0].rows).toEqual([['Requests', expect.stringMatching(/^([1-9]\d*) of \1 completed$/)]]);
   expect(await runTurnout([...spread, replica.url])).toMatchObject({
     status: 1,
     stderr: expect.stringContaining('--replay-targets'),

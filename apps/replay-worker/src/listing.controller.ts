@@ -9,10 +9,9 @@ import {
   type ReplayReport,
   RUNNING_REPLAYS,
 } from '@turnout/protocol';
-import { replayTables } from '@turnout/report';
 import { NodeRpcServer, ServiceContext } from '@turnout/service';
-import type { Report } from '@turnout/simulator';
 
+import { reportOf } from './job-report';
 import { JobSlots } from './job-slots';
 import { readSummary } from './job-summary';
 import { openStore } from './open-store';
@@ -57,11 +56,6 @@ export class ListingController implements OnModuleInit, OnApplicationShutdown {
   async report(@Payload(validated(GET_REPLAY_REPORT.request)) { job_id }: { job_id: string }): Promise<ReplayReport> {
     const outcome = await (await openStore(this.context.bus)).outcome(job_id);
     if (!outcome) throw new GatewayError('invalid_request', 'no result is stored for this job', { param: 'job_id' });
-    if (outcome.status === 'completed') return { tables: replayTables(outcome.report as unknown as Report) };
-    const rows = [
-      ['At fault', outcome.fault],
-      ['Error', outcome.error],
-    ];
-    return { tables: [{ title: 'Failure', head: [], rows }] };
+    return reportOf(outcome);
   }
 }

@@ -84,15 +84,19 @@ it('marks replicas whose settings differ, until one of them leaves', async () =>
   await eventually(async () => expect(await marked.count()).toBe(0));
 });
 
-it('names a replica that does not answer', async () => {
+it('names a replica that does not answer, unless it said that it was leaving', async () => {
   // A frozen process would soon count as down. This one keeps its heartbeat for as long as the test needs.
   const client = await connect({ servers: nats.url });
   const heartbeat = { v: 1, name: 'ingress-mute', service: 'ingress', status: 'ALIVE', version: '0', started_at_ms: 0 };
-  const beating = setInterval(() => client.publish('turnout.nodes.heartbeat', JSON.stringify(heartbeat)), 250);
+  const beating = setInterval(() => {
+    for (const node of [{ ...heartbeat, name: 'ingress-gone', status: 'LEAVING' }, heartbeat]) {
+      client.publish('turnout.nodes.heartbeat', JSON.stringify(node));
+    }
+  }, 250);
   const notice = page.getByRole('alert').getByText('ingress-mute');
   try {
     await show(page, 'Overview');
-    await notice.waitFor();
+    expect(await notice.textContent()).not.toContain('ingress-gone');
     await screenshot(page, 'silent-replica');
   } finally {
     clearInterval(beating);

@@ -67,13 +67,15 @@ export class ReplicaReports implements OnModuleInit, OnApplicationShutdown {
     rpc: Rpc<Request, Reply>,
     request: Request,
   ): Promise<Gathered<Reply>> {
-    const names = this.peers.all.filter(({ status }) => status !== 'INIT').map(({ heartbeat }) => heartbeat.name);
+    const peers = this.peers.all.filter(({ status }) => status !== 'INIT');
+    const names = peers.map(({ heartbeat }) => heartbeat.name);
     const answers = await Promise.allSettled(
       names.map((name) => callRpc(this.context.bus, atNode(rpc, name), request, { timeoutMs: NODE_TIMEOUT_MS })),
     );
     return {
       replies: answers.flatMap((answer) => (answer.status === 'fulfilled' ? [answer.value] : [])),
-      silent: names.filter((_name, at) => answers[at].status === 'rejected'),
+      // One that said it was leaving is no cause for alarm.
+      silent: names.filter((_name, at) => answers[at].status === 'rejected' && peers[at].status !== 'LEAVING'),
     };
   }
 

@@ -12,7 +12,7 @@ import {
 } from '@turnout/dialects';
 import { GatewayError } from '@turnout/protocol';
 import { ServiceContext } from '@turnout/service';
-import type { Metrics } from '@turnout/telemetry';
+import { logIds, type Metrics, traceparentOf } from '@turnout/telemetry';
 import { Fleet } from '../fleet/fleet';
 import type { FleetWorker } from '../fleet/fleet-worker';
 import { Dispatcher } from '../inference/dispatcher';
@@ -74,6 +74,8 @@ export class Continuations {
       throw giveUp('failed', 'it broke more often than max_stream_continuations allows');
     }
 
+    const ids = logIds(exchange.request.id, traceparentOf(exchange.span));
+    this.context.log.info({ ...ids, worker_id: exchange.workerId, reason: broke.code }, 'continuing a broken stream');
     const { body, seam } = continuationOf(job.body, answer);
     const prompt = hashPrompt(body, job.model);
     const estimatedInputTokens = job.estimatedInputTokens + seam.tokensBefore;
