@@ -1,0 +1,67 @@
+import { sleep } from '@turnout/test-support';
+import type { Installation } from './installation';
+import type { Link } from './link';
+import { type Member, SERVICES } from './member';
+import { Random } from './random';
+
+const cards = (kinds: string[], actions: string[]) => kinds.flatMap((kind) => actions.map((action) => ({ kind, action })));
+
+const DECK = [
+  ...cards([...SERVICES, 'nats', 'redis', 'engine'], ['kill', 'freeze', 'restart']),
+  ...cards(['nats-link', 'route', 'redis-link', 'engine-link'], ['cut', 'silence', 'delay']),
+];
+const FAULTS_PER_ROUND = DECK.length / 2;
+
+export interface Fault {
+  atMs: number;
+  action: string;
+  target: Member | Link;
+  forMs: number;
+  delayMs: number;
+}
+
+/** Seeds 1 and 2 share one shuffled deck, as do 3 and 4, so each such pair does everything to every kind of target. */
+export function scheduleOf(seed: number, stormMs: number, { members, links }: Installation): Fault[] {
+  const deck = new Random(`deck ${Math.ceil(seed / 2)}`).shuffled(DECK);
+  const hand = seed % 2 ? deck.slice(0, FAULTS_PER_ROUND) : deck.slice(FAULTS_PER_ROUND);
+  const random = new Random(`faults ${seed}`);
+  const faults = hand.map(({ kind, action }) => {
+    const [target] = random.shuffled([...members, ...links].filter((each) => each.kind === kind));
+    // The long ones outlast the leases, and the silence after which a peer counts as lost.
+    const forMs = random.chance(25) ? random.int(3500, 7500) : random.int(100, 1500);
+    const atMs = random.int(500, Math.max(501, stormMs - forMs - 1000));
+    return { atMs, action, target, forMs, delayMs: random.int(20, 600) };
+  });
+  return faults.sort((a, b) => a.atMs - b.atMs);
+}
+
+export function describeFault({ atMs, action, target, forMs, delayMs }: Fault): string {
+  return `${atMs} ms: ${action} ${target.name}${action === 'delay' ? ` by ${delayMs} ms` : ''} for ${forMs} ms`;
+}
+
+/** Resolves when all are over. A fault waits for the one before it on the same target. */
+export async function inflict(faults: Fault[]): Promise<void> {
+  const last = new Map<Fault['target'], Promise<void>>();
+  for (const fault of faults) {
+    const turn = Promise.all([last.get(fault.target), sleep(fault.atMs)]);
+    last.set(
+      fault.target,
+      turn.then(() => inflictOne(fault)),
+    );
+  }
+  await Promise.all(last.values());
+}
+
+async function inflictOne({ action, target, forMs, delayMs }: Fault): Promise<void> {
+  const [member, link] = [target as Member, target as Link];
+  const [harm, heal] = {
+    kill: [() => member.stop('SIGKILL'), () => member.start()],
+    restart: [() => member.stop('SIGTERM'), () => member.start()],
+    freeze: [() => member.program.signal('SIGSTOP'), () => member.program.signal('SIGCONT')],
+    cut: [() => link.cut(), () => link.mend()],
+    silence: [() => link.delay(Infinity), () => link.mend()],
+    delay: [() => link.delay(delayMs), () => link.mend()],
+  }[action];
+  await Promise.all([harm(), sleep(forMs)]);
+  await heal();
+}

@@ -1,0 +1,39 @@
+import { Sandbox } from '@turnout/test-support';
+import { mkdtempSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { checkWhole } from './checks/recovery';
+import { Installation, type InstallationOptions } from './installation';
+import { lasting } from './round';
+
+const START_PATIENCE_MS = 120_000;
+
+/** Runs a command that passes or fails, and ends its processes however it ends itself. */
+export function runHarness(main: (sandbox: Sandbox) => Promise<boolean>): void {
+  const sandbox = new Sandbox();
+  let closing: Promise<void>;
+  const exit = (passed: boolean) => (closing ??= sandbox.close().then(() => process.exit(passed ? 0 : 1)));
+  const fail = (cause: unknown) => closing ?? (console.error(cause), exit(false));
+  process.on('SIGINT', fail).on('SIGTERM', fail).on('uncaughtException', fail);
+  main(sandbox).then(exit, fail);
+}
+
+export async function startInstallation(sandbox: Sandbox, options: InstallationOptions): Promise<Installation> {
+  const installation = new Installation(sandbox, options);
+  try {
+    await installation.start();
+    const flaws = await lasting(START_PATIENCE_MS, () => checkWhole(installation, 'start'));
+    if (flaws.length > 0) throw new Error(flaws.join('\n'));
+  } catch (cause) {
+    throw new Error(`the installation did not start; its logs are in ${saveLogs(installation)}`, { cause });
+  }
+  return installation;
+}
+
+export function saveLogs({ members }: Installation): string {
+  const dir = mkdtempSync(join(tmpdir(), 'turnout-chaos-'));
+  for (const { name, lives } of members) {
+    writeFileSync(join(dir, `${name}.log`), lives.map(({ output }) => output).join('--- started again\n'));
+  }
+  return dir;
+}

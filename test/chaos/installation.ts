@@ -1,0 +1,140 @@
+import { configFile, freePort, type Sandbox } from '@turnout/test-support';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { Link, type LinkKind } from './link';
+import { type Launch, Member, type MemberKind, SERVICES } from './member';
+import { gatewaySettings } from './settings';
+
+export const REPLICAS = 2;
+export const NATS_NODES = 3;
+export const ENGINES = 3;
+
+export interface InstallationOptions {
+  bin: string;
+  rounds: number[];
+  pauseTtlSecs: number;
+  nodeArgs?: string[];
+}
+
+/** What an engine wrote down of a call whose request had a `user`. */
+export interface EngineCall {
+  id: string;
+  request: string;
+  user: string;
+  startMs: number;
+  endMs: number;
+  tokens: number;
+}
+
+/** Two of each service, a NATS cluster, Redis and engines, with a `Link` wherever one of them calls another. */
+export class Installation {
+  readonly members: Member[] = [];
+  readonly links: Link[] = [];
+  private readonly ports = new Set<number>();
+  private readonly journal: string;
+
+  constructor(
+    readonly sandbox: Sandbox,
+    readonly options: InstallationOptions,
+  ) {
+    this.journal = sandbox.file('engines.jsonl', '');
+  }
+
+  all(...kinds: MemberKind[]): Member[] {
+    return this.members.filter(({ kind }) => kinds.includes(kind));
+  }
+
+  /** Past the links. */
+  get natsServers(): string[] {
+    return this.all('nats').map(({ launch }) => `127.0.0.1:${launch.port}`);
+  }
+
+  async start(): Promise<this> {
+    await this.addNats();
+    await this.addRedis();
+    const { rounds, pauseTtlSecs } = this.options;
+    const config = configFile(this.sandbox, gatewaySettings(await this.addEngines(), rounds, pauseTtlSecs));
+    for (const service of SERVICES) {
+      for (let replica = 0; replica < REPLICAS; replica++) await this.addService(service, replica, config);
+    }
+    await Promise.all(this.members.map((member) => member.start()));
+    return this;
+  }
+
+  /** The calls since this was last asked. */
+  takeEngineCalls(): EngineCall[] {
+    const lines = readFileSync(this.journal, 'utf8').split('\n').slice(0, -1);
+    writeFileSync(this.journal, '');
+    return lines.map((line) => JSON.parse(line));
+  }
+
+  private async addNats(): Promise<void> {
+    const routePorts = [];
+    for (let node = 0; node < NATS_NODES; node++) routePorts.push(await this.port());
+    // Servers dial the addresses that they hear of from each other, which would lead round a cut route.
+    const deadEnd = new Link(this.sandbox, 'dead end', 'route');
+    deadEnd.cut();
+    const advertised = await deadEnd.to(0);
+    for (let node = 0; node < NATS_NODES; node++) {
+      const route = await this.link('route', `route-${node}`).to(routePorts[(node + 1) % NATS_NODES]);
+      const port = await this.port();
+      const args = [
+        ...['-a', '127.0.0.1', '-p', port, '-n', `nats-${node}`, '-js', '-sd', this.sandbox.dir()],
+        ...['--cluster_name', 'chaos', '--cluster', `nats://127.0.0.1:${routePorts[node]}`, '--no_advertise'],
+        ...['--cluster_advertise', `127.0.0.1:${advertised}`, '--routes', `nats://127.0.0.1:${route}`],
+      ];
+      this.add('nats', node, { command: 'nats-server', args, started: /Server is ready/, port });
+    }
+  }
+
+  private async addRedis(): Promise<void> {
+    const port = await this.port();
+    // A killed process loses nothing that it has written, flushed or not.
+    const storage = ['--dir', this.sandbox.dir(), '--save', '', '--appendonly', 'yes', '--appendfsync', 'no'];
+    const args = ['--bind', '127.0.0.1', '--port', port, ...storage];
+    this.add('redis', 0, { command: 'redis-server', args, started: /Ready to accept connections/, port });
+  }
+
+  private async addEngines(): Promise<string[]> {
+    const urls = [];
+    for (let engine = 0; engine < ENGINES; engine++) {
+      const port = await this.port();
+      const args = [join(__dirname, 'engine.mjs'), port, this.journal];
+      this.add('engine', engine, { command: process.execPath, args, started: /listening/, port });
+      urls.push(`http://127.0.0.1:${await this.link('engine-link', `engine-${engine}>adapters`).to(port)}`);
+    }
+    return urls;
+  }
+
+  private async addService(service: MemberKind, replica: number, config: string): Promise<void> {
+    const { bin, nodeArgs = [] } = this.options;
+    const [port, metricsPort, dir] = [await this.port(), await this.port(), this.sandbox.dir()];
+    const natsLink = this.link('nats-link', `${service}-${replica}>nats`);
+    const natsPorts = await Promise.all(this.all('nats').map(({ launch }) => natsLink.to(launch.port)));
+    const args = [...nodeArgs, bin, service, '--config', config, '--port', port, '--prometheus-port', metricsPort];
+    args.push('--data-dir', dir, '--nats', natsPorts.map((each) => `nats://127.0.0.1:${each}`).join());
+    if (service === 'ingress' || service === 'workflow-state') {
+      const redisPort = await this.link('redis-link', `${service}-${replica}>redis`).to(this.all('redis')[0].launch.port);
+      args.push('--redis', `redis://127.0.0.1:${redisPort}`);
+    }
+    if (service === 'ingress') args.push('--server-when-redis-is-down', replica === 0 ? 'refuse' : 'local');
+    const launch = { command: process.execPath, args, started: /"msg":"started"/, env: { TMPDIR: dir } };
+    this.add(service, replica, { ...launch, port, metricsPort });
+  }
+
+  private add(kind: MemberKind, index: number, launch: Launch): void {
+    this.members.push(new Member(this.sandbox, `${kind}-${index}`, kind, launch));
+  }
+
+  private link(kind: LinkKind, name: string): Link {
+    this.links.push(new Link(this.sandbox, name, kind));
+    return this.links.at(-1);
+  }
+
+  private async port(): Promise<number> {
+    const port = await freePort();
+    if (this.ports.has(port)) return this.port();
+    this.ports.add(port);
+    return port;
+  }
+}

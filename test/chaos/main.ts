@@ -1,0 +1,75 @@
+// Runs seeded rounds of traffic under faults. docs/guarantees.md says what is checked.
+import { Sandbox } from '@turnout/test-support';
+import { Command, InvalidArgumentError, Option } from 'commander';
+import { Sweeps } from './checks/sweeps';
+import { describeFault, scheduleOf } from './faults';
+import { runHarness, saveLogs, startInstallation } from './harness';
+import { copyProduct, PLANTS } from './plants';
+import { type Round, runRound, STORM_MS } from './round';
+import { Tally } from './tally';
+
+const PAUSE_TTL_SECS = 1800;
+const FLAWS_SHOWN = 4;
+
+function positive(text: string): number {
+  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('It must be a whole number above 0.');
+  return Number(text);
+}
+
+const flags = new Command('npm run chaos --')
+  .option('--seed <n>', 'the first seed', positive, 1)
+  .option('--rounds <n>', 'how many seeds to run, one after another', positive, 1)
+  .option('--patience-secs <n>', 'the time allowed for each thing that must come about after the faults', positive, 90)
+  .addOption(new Option('--plant <bug>', 'put a bug into a copy of the product').choices(Object.keys(PLANTS)))
+  .parse()
+  .opts();
+
+function reportFlaws({ flaws }: Round): string[] {
+  const failed = Object.entries(flaws).filter(([, found]) => found.length > 0);
+  for (const [check, found] of failed) {
+    console.log(`  FAILED ${check} (${found.length})`);
+    for (const flaw of found.slice(0, FLAWS_SHOWN)) console.log(`    ${flaw}`);
+  }
+  return failed.map(([check]) => check);
+}
+
+/** Runs seeds on one installation, up to the first that fails, since that may leave it unclean. */
+async function runUntilFailure(sandbox: Sandbox, bin: string, seeds: number[], total: Tally): Promise<string[]> {
+  const installation = await startInstallation(sandbox, { bin, rounds: seeds, pauseTtlSecs: PAUSE_TTL_SECS });
+  const sweeps = await Sweeps.prepare(installation);
+  while (seeds.length > 0) {
+    const [seed, start] = [seeds.shift(), new Date()];
+    const faults = scheduleOf(seed, STORM_MS, installation);
+    const repeat = `npm run chaos -- --seed ${seed}${flags.plant ? ` --plant ${flags.plant}` : ''}`;
+    const round = await runRound(installation, sweeps, seed, faults, flags.patienceSecs * 1000).catch((cause) => {
+      throw new Error(`seed ${seed} broke off; logs are in ${saveLogs(installation)}; repeat it with: ${repeat}`, { cause });
+    });
+    total.add(round, faults.length);
+    const secs = Math.round((Date.now() - start.getTime()) / 1000);
+    console.log(`seed ${seed}: ${new Tally().add(round, faults.length).headline}, ${secs} s`);
+    const failed = reportFlaws(round);
+    if (failed.length === 0) continue;
+    console.log([`  faults, from ${start.toISOString()}:`, ...faults.map(describeFault)].join('\n    '));
+    console.log(`  logs: ${saveLogs(installation)}\n  repeat it with: ${repeat}`);
+    return failed;
+  }
+  return [];
+}
+
+runHarness(async (sandbox) => {
+  const bin = copyProduct(sandbox, flags.plant);
+  const seeds = Array.from({ length: flags.rounds }, (_, at) => flags.seed + at);
+  const [total, inner, failures] = [new Tally(), new Sandbox(), []];
+  sandbox.defer(() => inner.close());
+  while (seeds.length > 0) {
+    const failed = await runUntilFailure(inner, bin, seeds, total);
+    if (failed.length > 0) failures.push(failed);
+    await inner.close();
+  }
+  console.log(`${flags.rounds - failures.length} of ${flags.rounds} seeds passed: ${total.headline}\n${total.details}`);
+  if (flags.plant) {
+    const { check } = PLANTS[flags.plant];
+    console.log(`the check ${check} ${failures.flat().includes(check) ? 'caught' : 'MISSED'} the bug ${flags.plant}`);
+  }
+  return failures.length === 0;
+});

@@ -1,0 +1,83 @@
+import { type Program, type ProgramOptions, type Sandbox, sleep } from '@turnout/test-support';
+
+export const SERVICES = ['ingress', 'discovery', 'engine-adapter', 'workflow-state', 'replay-worker'] as const;
+export type MemberKind = (typeof SERVICES)[number] | 'nats' | 'redis' | 'engine';
+
+const STOP_TIMEOUT_MS = 60_000;
+const RESPAWN_MS = 1_000;
+
+export interface Launch extends ProgramOptions {
+  command: string;
+  args: (string | number)[];
+  /** Printed once it serves. */
+  started: RegExp;
+  port?: number;
+  metricsPort?: number;
+}
+
+/** One process of the installation, through all its lives. One that exits unasked is noted and started again. */
+export class Member {
+  readonly lives: Program[] = [];
+  /** From each kill or SIGTERM until it serves again. */
+  readonly absences: { fromMs: number; toMs: number }[] = [];
+  readonly misdeeds: string[] = [];
+  private wanted = false;
+
+  constructor(
+    private readonly sandbox: Sandbox,
+    readonly name: string,
+    readonly kind: MemberKind,
+    readonly launch: Launch,
+  ) {}
+
+  get program(): Program {
+    return this.lives.at(-1);
+  }
+
+  get url(): string {
+    return `http://127.0.0.1:${this.launch.port}`;
+  }
+
+  get serving(): boolean {
+    return this.absences.at(-1)?.toMs !== Infinity;
+  }
+
+  async start(): Promise<void> {
+    const { command, args, started, env } = this.launch;
+    const program = this.sandbox.spawn(command, args, { env });
+    this.sandbox.defer(() => (this.wanted = false));
+    this.lives.push(program);
+    this.wanted = true;
+    try {
+      await program.waitForOutput(started);
+    } catch (error) {
+      if (program.running || !this.wanted || this.misdeeds.length > 10) throw error;
+      return this.respawn(program);
+    }
+    if (!this.serving) this.absences.at(-1).toMs = Date.now();
+    void program.exited.then(() => this.wanted && this.program === program && this.respawn(program));
+  }
+
+  async stop(signal: 'SIGKILL' | 'SIGTERM'): Promise<void> {
+    const { program } = this;
+    this.wanted = false;
+    this.leave();
+    const hung = setTimeout(() => {
+      this.misdeeds.push(`${this.name} still ran a minute after SIGTERM`);
+      program.signal('SIGKILL');
+    }, STOP_TIMEOUT_MS);
+    await program.stop(signal);
+    clearTimeout(hung);
+  }
+
+  private leave(): void {
+    if (this.serving) this.absences.push({ fromMs: Date.now(), toMs: Infinity });
+  }
+
+  private async respawn(program: Program): Promise<void> {
+    this.leave();
+    this.misdeeds.push(`${this.name} exited unasked with ${await program.exited}: ${program.output.slice(-600)}`);
+    await sleep(RESPAWN_MS);
+    if (this.wanted && this.program === program) await this.start();
+  }
+}

@@ -1,0 +1,77 @@
+import { sleep } from '@turnout/test-support';
+import { budgetUse, checkBudgets } from './checks/budgets';
+import { checkCounters, deleteUnacknowledgedPauses } from './checks/counters';
+import { checkOneReply, checkPausesKept, resumeAll } from './checks/pauses';
+import { checkAllServed, checkWhole } from './checks/recovery';
+import { checkEndings, checkIsolation } from './checks/replies';
+import type { Sweeps } from './checks/sweeps';
+import { type Fault, inflict } from './faults';
+import type { Installation } from './installation';
+import { planVisits } from './plan';
+import { Traffic } from './traffic';
+
+export const STORM_MS = 16_000;
+const STORM_VISITS = 3000;
+const CALM_VISITS = 100;
+const SWEEP_LEAD_MS = 1500;
+const POLL_MS = 400;
+
+/** The flaws that `check` still finds at the deadline; none as soon as it finds none. */
+export async function lasting(patienceMs: number, check: () => Promise<string[]>): Promise<string[]> {
+  const deadlineMs = Date.now() + patienceMs;
+  for (;;) {
+    const flaws = await check().catch((error) => [`${error.message} ${error.cause ?? ''}`]);
+    if (flaws.length === 0 || Date.now() > deadlineMs) return flaws;
+    await sleep(POLL_MS);
+  }
+}
+
+/** Traffic under faults, and then the checks. `patienceMs` is the time allowed for each thing that must come about. */
+export async function runRound(installation: Installation, sweeps: Sweeps, seed: number, faults: Fault[], patienceMs: number) {
+  const traffic = new Traffic(installation.all('ingress'), seed);
+  const { exchanges } = traffic.client;
+  const allEnded = () => lasting(patienceMs, async () => (traffic.openVisits > 0 ? ['open'] : []));
+  const giveUpSweep = new AbortController();
+  const sweepAtMs = faults.find(({ target }) => target.kind === 'replay-worker' || target.kind === 'nats')?.atMs ?? 0;
+  const sweep = sleep(Math.max(0, sweepAtMs - SWEEP_LEAD_MS)).then(() => sweeps.check(giveUpSweep.signal));
+
+  await Promise.all([inflict(faults), traffic.begin(planVisits(seed, 0, STORM_VISITS, STORM_MS), patienceMs)]);
+  const sweepDeadline = setTimeout(() => giveUpSweep.abort(), 2 * patienceMs);
+  const hung = (await allEnded()).length > 0;
+  const storm = [...exchanges];
+
+  const recovery = await lasting(patienceMs, () => checkWhole(installation, `seed-${seed}`));
+  let visits = STORM_VISITS;
+  const servesAll = async () => {
+    const first = exchanges.length;
+    await traffic.begin(planVisits(seed, (visits += CALM_VISITS), CALM_VISITS, 400), patienceMs);
+    await allEnded();
+    return checkAllServed(exchanges.slice(first));
+  };
+  if (!hung) recovery.push(...(await lasting(patienceMs, servesAll)));
+  await Promise.race([resumeAll(traffic, patienceMs), sleep(2 * patienceMs, undefined, { ref: false })]);
+  const counters = await lasting(patienceMs, async () => {
+    await deleteUnacknowledgedPauses(installation);
+    return checkCounters(installation);
+  });
+
+  const calls = installation.takeEngineCalls();
+  const use = budgetUse(exchanges, calls);
+  const flaws = {
+    endings: checkEndings(exchanges),
+    isolation: checkIsolation(exchanges),
+    'one-reply': checkOneReply(traffic.pauses, calls),
+    'pauses-kept': checkPausesKept(traffic.pauses),
+    budgets: checkBudgets(use),
+    sweeps: await sweep,
+    counters,
+    recovery,
+    processes: installation.members.flatMap(({ misdeeds }) => misdeeds.splice(0)),
+  };
+  clearTimeout(sweepDeadline);
+  await traffic.client.close();
+  return { flaws, storm, pauses: traffic.pauses.length, use };
+}
+
+export type Round = Awaited<ReturnType<typeof runRound>>;
+export type CheckName = keyof Round['flaws'];

@@ -1,0 +1,40 @@
+import { isProvoked, isServed } from './checks/recovery';
+import type { Round } from './round';
+
+const percent = (share: number) => `${(share * 100).toFixed(1)}%`;
+
+/** Sums up rounds. It counts only the requests that began while faults were being inflicted. */
+export class Tally {
+  private readonly endings = new Map<string, number>();
+  private readonly use = { slots: 0, requests: 0, tokens: 0 };
+  private faults = 0;
+  private requests = 0;
+  private pauses = 0;
+  private longestMs = 0;
+
+  add({ storm, pauses, use }: Round, faults: number): this {
+    this.faults += faults;
+    this.requests += storm.length;
+    this.pauses += pauses;
+    for (const budget in use) this.use[budget] = Math.max(this.use[budget], use[budget]);
+    for (const exchange of storm) {
+      const failure = exchange.ending === 'error' ? exchange.detail : exchange.ending;
+      const ending = isServed(exchange) ? 'served' : isProvoked(exchange) ? 'rightly refused' : failure;
+      this.endings.set(ending, (this.endings.get(ending) ?? 0) + 1);
+      this.longestMs = Math.max(this.longestMs, (exchange.endedMs ?? Date.now()) - exchange.sentMs);
+    }
+    return this;
+  }
+
+  get headline(): string {
+    const due = this.requests - (this.endings.get('rightly refused') ?? 0);
+    const served = percent((this.endings.get('served') ?? 0) / due);
+    return `${this.faults} faults, ${this.requests} requests, ${served} of those due served, ${this.pauses} pauses`;
+  }
+
+  get details(): string {
+    const endings = [...this.endings].sort((a, b) => b[1] - a[1]).map(([name, count]) => `${name} ${count}`);
+    const use = Object.entries(this.use).map(([budget, share]) => `${budget} ${percent(share)}`);
+    return `endings: ${endings.join(', ')}\nlongest request: ${this.longestMs} ms\nhighest use of budgets: ${use.join(', ')}`;
+  }
+}
