@@ -45,7 +45,16 @@ export class Client {
 
   async send(ingress: Member, sending: Sending): Promise<Exchange> {
     const { id, kind } = sending;
-    const seen: Exchange = { id, kind, ingress, sentMs: Date.now(), ending: 'open', text: '', toolCalls: [], foreignIds: [] };
+    const seen: Exchange = {
+      id,
+      kind,
+      ingress,
+      sentMs: Date.now(),
+      ending: 'open',
+      text: '',
+      toolCalls: [],
+      foreignIds: [],
+    };
     this.exchanges.push(seen);
     const chunks: Buffer[] = [];
     let isStream = false;

@@ -4,7 +4,8 @@ import type { Link } from './link';
 import { type Member, SERVICES } from './member';
 import { Random } from './random';
 
-const cards = (kinds: string[], actions: string[]) => kinds.flatMap((kind) => actions.map((action) => ({ kind, action })));
+const cards = (kinds: string[], actions: string[]) =>
+  kinds.flatMap((kind) => actions.map((action) => ({ kind, action })));
 
 const DECK = [
   ...cards([...SERVICES, 'nats', 'redis', 'engine'], ['kill', 'freeze', 'restart']),

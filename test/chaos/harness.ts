@@ -1,4 +1,5 @@
 import { Sandbox } from '@turnout/test-support';
+import { InvalidArgumentError } from 'commander';
 import { mkdtempSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -7,6 +8,11 @@ import { Installation, type InstallationOptions } from './installation';
 import { lasting } from './round';
 
 const START_PATIENCE_MS = 120_000;
+
+export function positive(text: string): number {
+  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('It must be a whole number above 0.');
+  return Number(text);
+}
 
 /** Runs a command that passes or fails, and ends its processes however it ends itself. */
 export function runHarness(main: (sandbox: Sandbox) => Promise<boolean>): void {

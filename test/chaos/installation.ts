@@ -114,7 +114,9 @@ export class Installation {
     const args = [...nodeArgs, bin, service, '--config', config, '--port', port, '--prometheus-port', metricsPort];
     args.push('--data-dir', dir, '--nats', natsPorts.map((each) => `nats://127.0.0.1:${each}`).join());
     if (service === 'ingress' || service === 'workflow-state') {
-      const redisPort = await this.link('redis-link', `${service}-${replica}>redis`).to(this.all('redis')[0].launch.port);
+      const redisPort = await this.link('redis-link', `${service}-${replica}>redis`).to(
+        this.all('redis')[0].launch.port,
+      );
       args.push('--redis', `redis://127.0.0.1:${redisPort}`);
     }
     if (service === 'ingress') args.push('--server-when-redis-is-down', replica === 0 ? 'refuse' : 'local');

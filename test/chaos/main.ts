@@ -1,26 +1,21 @@
 // Runs seeded rounds of traffic under faults. docs/guarantees.md says what is checked.
 import { Sandbox } from '@turnout/test-support';
-import { Command, InvalidArgumentError, Option } from 'commander';
+import { Command } from 'commander';
 import { Sweeps } from './checks/sweeps';
 import { describeFault, scheduleOf } from './faults';
-import { runHarness, saveLogs, startInstallation } from './harness';
-import { copyProduct, PLANTS } from './plants';
+import { positive, runHarness, saveLogs, startInstallation } from './harness';
+import { copyProduct, plantOption, PLANTS } from './plants';
 import { type Round, runRound, STORM_MS } from './round';
 import { Tally } from './tally';
 
 const PAUSE_TTL_SECS = 1800;
 const FLAWS_SHOWN = 4;
 
-function positive(text: string): number {
-  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('It must be a whole number above 0.');
-  return Number(text);
-}
-
 const flags = new Command('npm run chaos --')
   .option('--seed <n>', 'the first seed', positive, 1)
   .option('--rounds <n>', 'how many seeds to run, one after another', positive, 1)
   .option('--patience-secs <n>', 'the time allowed for each thing that must come about after the faults', positive, 90)
-  .addOption(new Option('--plant <bug>', 'put a bug into a copy of the product').choices(Object.keys(PLANTS)))
+  .addOption(plantOption())
   .parse()
   .opts();
 
@@ -42,7 +37,9 @@ async function runUntilFailure(sandbox: Sandbox, bin: string, seeds: number[], t
     const faults = scheduleOf(seed, STORM_MS, installation);
     const repeat = `npm run chaos -- --seed ${seed}${flags.plant ? ` --plant ${flags.plant}` : ''}`;
     const round = await runRound(installation, sweeps, seed, faults, flags.patienceSecs * 1000).catch((cause) => {
-      throw new Error(`seed ${seed} broke off; logs are in ${saveLogs(installation)}; repeat it with: ${repeat}`, { cause });
+      throw new Error(`seed ${seed} broke off; logs are in ${saveLogs(installation)}; repeat it with: ${repeat}`, {
+        cause,
+      });
     });
     total.add(round, faults.length);
     const secs = Math.round((Date.now() - start.getTime()) / 1000);

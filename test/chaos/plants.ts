@@ -1,26 +1,57 @@
 import { REPOSITORY_ROOT, type Sandbox } from '@turnout/test-support';
+import { Option } from 'commander';
 import { cpSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import type { CheckName } from './round';
 
 export interface Plant {
   /** The check that must notice. */
-  check: string;
-  find: RegExp;
-  put: string;
+  check: CheckName | 'soak';
+  edits: [find: RegExp, put: string][];
 }
 
 /** Bugs to put into a copy of the built product, to show that the checks can fail. */
-export const PLANTS: Record<string, Plant> = {};
+export const PLANTS: Record<string, Plant> = {
+  'unheard-failure': { check: 'endings', edits: [[/(tellListener\(\w+\) \{)\s+this\.listener.*/, '$1']] },
+  'unnoticed-gap': { check: 'endings', edits: [[/const inOrder = .*/, 'const inOrder = true;']] },
+  'joined-streams': { check: 'isolation', edits: [[/ && frames\[index - 1\]\.streamKey === [^;]+/, '']] },
+  'unfenced-claim': {
+    check: 'one-reply',
+    edits: [
+      [/if isClaimed\(entry\) and entry\.token ~= args\.token then return \{ 'busy' \} end/, ''],
+      [/(function isHolder\(entry\) return entry) and .*/, '$1 end'],
+    ],
+  },
+  'unstored-pause': { check: 'pauses-kept', edits: [[/(!mayRetry\(\)\)) throw \w+/, '$1 return {}']] },
+  'extra-slot': { check: 'budgets', edits: [[/b\.slots < l\.slots/, 'b.slots <= l.slots']] },
+  'double-refill': { check: 'budgets', edits: [[/used - elapsed \* bucket\.refillPerMs/, '$& * 2']] },
+  'stale-settings': {
+    check: 'sweeps',
+    edits: [
+      [/this\.thread\.run\(job, host\)/, 'this.thread.run({ ...job, settings: (this.first ??= job).settings }, host)'],
+    ],
+  },
+  'dropped-settlement': { check: 'counters', edits: [[/this\.unconfirmed\.push\(\.\.\.settlements\)/, 'undefined']] },
+  'no-redial': { check: 'recovery', edits: [[/retryStrategy: \(\) => RECONNECT_MS\d*/, 'retryStrategy: () => null']] },
+  'unhandled-outage': { check: 'processes', edits: [[/(this\.renew\(\))\.catch\(.*this\.failed\(\w+\)\)/, '$1']] },
+  'kept-streams': {
+    check: 'soak',
+    edits: [[/this\.streams\.delete\(streamKey\)/, '(this.kept ??= []).push(this.streams.get(streamKey)), $&']],
+  },
+};
+
+export function plantOption(): Option {
+  return new Option('--plant <bug>', 'put a bug into a copy of the product').choices(Object.keys(PLANTS));
+}
 
 /** Copies the built product, with the bug if one is named, and returns the copy's command. */
 export function copyProduct(sandbox: Sandbox, plantName?: string): string {
   const dir = sandbox.dir();
   cpSync(join(REPOSITORY_ROOT, 'dist'), dir, { recursive: true });
   symlinkSync(join(REPOSITORY_ROOT, 'node_modules'), join(dir, 'node_modules'));
-  if (plantName) {
-    const { find, put } = PLANTS[plantName];
-    const bundles = readdirSync(dir).filter((name) => name.endsWith('.js'));
-    const paths = bundles.map((name) => join(dir, name)).filter((path) => find.test(readFileSync(path, 'utf8')));
+  const bundles = readdirSync(dir).flatMap((name) => (name.endsWith('.js') ? join(dir, name) : []));
+  for (const [find, put] of PLANTS[plantName]?.edits ?? []) {
+    const paths = bundles.filter((path) => find.test(readFileSync(path, 'utf8')));
     if (paths.length === 0) throw new Error(`the product no longer has ${find}; mend the plant ${plantName}`);
     for (const path of paths) writeFileSync(path, readFileSync(path, 'utf8').replace(find, put));
   }

@@ -17,7 +17,8 @@ export async function askJson(member: Member, path: string, method = 'GET', body
   return JSON.parse(await fetchText(member.url + path, { method, headers, body: JSON.stringify(body) }));
 }
 
-export const askProbePort = ({ launch }: Member, path: string) => fetchText(`http://127.0.0.1:${launch.metricsPort}${path}`);
+export const askProbePort = ({ launch }: Member, path: string) =>
+  fetchText(`http://127.0.0.1:${launch.metricsPort}${path}`);
 
 /** Each metric of a service, summed over its labels. */
 export async function metricsOf(service: Member): Promise<Map<string, number>> {

@@ -1,6 +1,6 @@
 import { sleep } from '@turnout/test-support';
 import { budgetUse, checkBudgets } from './checks/budgets';
-import { checkCounters, deleteUnacknowledgedPauses } from './checks/counters';
+import { checkCounters } from './checks/counters';
 import { checkOneReply, checkPausesKept, resumeAll } from './checks/pauses';
 import { checkAllServed, checkWhole } from './checks/recovery';
 import { checkEndings, checkIsolation } from './checks/replies';
@@ -27,17 +27,22 @@ export async function lasting(patienceMs: number, check: () => Promise<string[]>
 }
 
 /** Traffic under faults, and then the checks. `patienceMs` is the time allowed for each thing that must come about. */
-export async function runRound(installation: Installation, sweeps: Sweeps, seed: number, faults: Fault[], patienceMs: number) {
+export async function runRound(
+  installation: Installation,
+  sweeps: Sweeps,
+  seed: number,
+  faults: Fault[],
+  patienceMs: number,
+) {
   const traffic = new Traffic(installation.all('ingress'), seed);
   const { exchanges } = traffic.client;
-  const allEnded = () => lasting(patienceMs, async () => (traffic.openVisits > 0 ? ['open'] : []));
   const giveUpSweep = new AbortController();
   const sweepAtMs = faults.find(({ target }) => target.kind === 'replay-worker' || target.kind === 'nats')?.atMs ?? 0;
   const sweep = sleep(Math.max(0, sweepAtMs - SWEEP_LEAD_MS)).then(() => sweeps.check(giveUpSweep.signal));
 
   await Promise.all([inflict(faults), traffic.begin(planVisits(seed, 0, STORM_VISITS, STORM_MS), patienceMs)]);
   const sweepDeadline = setTimeout(() => giveUpSweep.abort(), 2 * patienceMs);
-  const hung = (await allEnded()).length > 0;
+  const hung = !(await traffic.ended(patienceMs));
   const storm = [...exchanges];
 
   const recovery = await lasting(patienceMs, () => checkWhole(installation, `seed-${seed}`));
@@ -45,15 +50,12 @@ export async function runRound(installation: Installation, sweeps: Sweeps, seed:
   const servesAll = async () => {
     const first = exchanges.length;
     await traffic.begin(planVisits(seed, (visits += CALM_VISITS), CALM_VISITS, 400), patienceMs);
-    await allEnded();
+    await traffic.ended(patienceMs);
     return checkAllServed(exchanges.slice(first));
   };
   if (!hung) recovery.push(...(await lasting(patienceMs, servesAll)));
-  await Promise.race([resumeAll(traffic, patienceMs), sleep(2 * patienceMs, undefined, { ref: false })]);
-  const counters = await lasting(patienceMs, async () => {
-    await deleteUnacknowledgedPauses(installation);
-    return checkCounters(installation);
-  });
+  await Promise.race([resumeAll(traffic, patienceMs), sleep(2 * patienceMs)]);
+  const counters = await lasting(patienceMs, () => checkCounters(installation));
 
   const calls = installation.takeEngineCalls();
   const use = budgetUse(exchanges, calls);

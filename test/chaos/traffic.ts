@@ -35,10 +35,6 @@ export class Traffic {
     private readonly round: number,
   ) {}
 
-  get openVisits(): number {
-    return this.open.size;
-  }
-
   /** Resolves when the last has begun, or when none could begin for `patienceMs`. */
   async begin(visits: Visit[], patienceMs: number): Promise<void> {
     const startMs = Date.now();
@@ -53,6 +49,11 @@ export class Traffic {
       );
       this.open.add(running);
     }
+  }
+
+  /** Whether all visits end within `patienceMs`. */
+  ended(patienceMs: number): Promise<boolean> {
+    return Promise.race([Promise.all(this.open).then(() => true), sleep(patienceMs, false)]);
   }
 
   /** `user` has the engines write down the calls that this resume causes. */
@@ -85,12 +86,20 @@ export class Traffic {
       const pause = this.pauses.findLast(({ callId }) => callId === last.toolCalls[0].id);
       await sleep(visit.gapMs * 5);
       const resumes = [this.resume(pause, 'sun', visit.ingress + 1)];
-      if (visit.resume !== 'alone') resumes.push(this.resume(pause, visit.resume === 'rival' ? 'rain' : 'sun', visit.ingress));
+      if (visit.resume !== 'alone')
+        resumes.push(this.resume(pause, visit.resume === 'rival' ? 'rain' : 'sun', visit.ingress));
       last = (await Promise.all(resumes)).find(({ ending }) => ending === 'whole');
     }
   }
 
-  private async step(visit: Visit, kind: string, messages: object[], results: string[], ingress: number, user?: string) {
+  private async step(
+    visit: Visit,
+    kind: string,
+    messages: object[],
+    results: string[],
+    ingress: number,
+    user?: string,
+  ) {
     const { id, stream } = visit;
     const body = { model: 'review', stream, tools: TOOLS, messages, user };
     const seen = await this.client.send(this.ingress(ingress), { id, kind, tenant: 'open', body });

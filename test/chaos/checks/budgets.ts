@@ -11,7 +11,9 @@ type Admitted = EngineCall & { exchange: Exchange };
 /** When an ingress kept budgets by itself, as its log tells. */
 function redisOutagesOf(ingress: Member): { fromMs: number; toMs: number }[] {
   const outages = [];
-  for (const line of ingress.lives.flatMap(({ stderr }) => stderr.match(/^\{.*"msg":".*(Redis|started).*\}$/gm) ?? [])) {
+  for (const line of ingress.lives.flatMap(
+    ({ stderr }) => stderr.match(/^\{.*"msg":".*(Redis|started).*\}$/gm) ?? [],
+  )) {
     const { time, msg } = JSON.parse(line);
     const [atMs, last] = [new Date(time).getTime(), outages.at(-1)];
     if (/Redis is down/.test(msg)) outages.push({ fromMs: atMs, toMs: Infinity });

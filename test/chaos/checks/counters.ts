@@ -4,13 +4,14 @@ import { askJson, metricsOf, withRedis } from '../probes';
 
 const GAUGES = {
   ingress: [
-    ...['requests_in_flight', 'worker_requests_in_flight', 'replica_requests_in_flight', 'buffered_request_bytes'],
-    ...['admission_reservations', 'admission_queued_requests', 'admission_queued_bytes'],
+    ...['requests_in_flight', 'replica_requests_in_flight', 'buffered_request_bytes'],
+    ...['admission_reservations', 'admission_queued_requests', 'admission_queued_bytes', 'queued_prefill_tokens'],
   ],
   'engine-adapter': ['engine_calls_in_flight'],
+  'replay-worker': ['replay_queue_jobs'],
 };
-/** These have a sample for each worker or peer, and so may have none. */
-const MAY_BE_ABSENT = /^(worker|replica)_/;
+/** These have a sample for each peer or model, and so may have none. */
+const MAY_BE_ABSENT = /^(replica|queued)_/;
 
 async function redisCounters(redis: Redis): Promise<[string, number][]> {
   const counters: [string, number][] = [];
@@ -20,26 +21,37 @@ async function redisCounters(redis: Redis): Promise<[string, number][]> {
     counters.push([`${key} slots`, slots], [`${key} held tokens`, heldTokens]);
   }
   const store = '{turnout:workflows:v1}';
-  const [[, entries], [, bytes]] = await redis.multi().hvals(`${store}:entries`).hget(`${store}:totals`, 'bytes').exec();
+  const [[, entries], [, bytes]] = await redis
+    .multi()
+    .hvals(`${store}:entries`)
+    .hget(`${store}:totals`, 'bytes')
+    .exec();
   const storedBytes = (entries as string[]).reduce((sum, entry) => sum + JSON.parse(entry).bytes, 0);
   return [...counters, ['bytes charged for no stored reply', Number(bytes) - storedBytes]];
 }
 
 /** A run whose first reply never reached its client leaves a pause that nobody can resume. It would expire. */
-export async function deleteUnacknowledgedPauses(installation: Installation): Promise<void> {
+async function deleteUnacknowledgedPauses(installation: Installation): Promise<void> {
   const [ingress] = installation.all('ingress');
   const { data } = await askJson(ingress, '/workflows/paused?limit=1000');
-  for (const { id, status } of data) if (status === 'paused') await askJson(ingress, `/workflows/paused/${id}`, 'DELETE');
+  for (const { id, status } of data)
+    if (status === 'paused') await askJson(ingress, `/workflows/paused/${id}`, 'DELETE');
 }
 
 /** Every counter returns to zero: in the services, at the engines and in Redis. */
 export async function checkCounters(installation: Installation): Promise<string[]> {
+  await deleteUnacknowledgedPauses(installation);
   const counters = await withRedis(installation, redisCounters);
-  for (const service of installation.all('ingress', 'engine-adapter')) {
+  for (const service of installation.all('ingress', 'engine-adapter', 'replay-worker')) {
     const metrics = await metricsOf(service);
     for (const name of GAUGES[service.kind]) {
       const value = metrics.get(`turnout_${name}`) ?? (MAY_BE_ABSENT.test(name) ? 0 : NaN);
       counters.push([`${service.name} ${name}`, value]);
+    }
+  }
+  for (const ingress of installation.all('ingress')) {
+    for (const { url, load } of (await askJson(ingress, '/workers')).workers) {
+      counters.push([`${ingress.name} load of ${url}`, load]);
     }
   }
   for (const engine of installation.all('engine')) {

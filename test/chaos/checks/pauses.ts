@@ -19,7 +19,7 @@ export async function resumeAll(traffic: Traffic, patienceMs: number): Promise<v
     throw new Error('not resumed');
   };
   // A resume can add the run's next pause to the list.
-  for (let done = 0; done < traffic.pauses.length; ) {
+  for (let done = 0; done < traffic.pauses.length;) {
     const pauses = traffic.pauses.slice(done);
     done += pauses.length;
     const persist = (pause: Pause, at: number) =>

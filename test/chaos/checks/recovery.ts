@@ -31,6 +31,7 @@ export async function checkWhole(installation: Installation, stamp: string): Pro
     if ((await metricsOf(ingress)).get('turnout_admission_redis_up') !== 1) flaws.push(`${ingress.name} is off Redis`);
   }
   let owned = 0;
-  for (const adapter of installation.all('engine-adapter')) owned += (await metricsOf(adapter)).get('turnout_owned_workers');
+  for (const adapter of installation.all('engine-adapter'))
+    owned += (await metricsOf(adapter)).get('turnout_owned_workers');
   return owned === ENGINES ? flaws : [...flaws, `the adapters probe ${owned} workers`];
 }

@@ -14,7 +14,8 @@ function flawOf({ ending, status, detail, kind, wrongText, ingress, sentMs, ende
     return 'lost its connection to an ingress that was running';
   }
   if (ending !== 'error' || (kind === 'resume' && detail === 'workflow_already_resumed')) return undefined;
-  if (!PASSING_STATUSES.includes(status) || detail === 'internal_error') return 'got an error that no client would retry';
+  if (!PASSING_STATUSES.includes(status) || detail === 'internal_error')
+    return 'got an error that no client would retry';
 }
 
 /** Every request ends, with its own reply whole or an explicit error. */

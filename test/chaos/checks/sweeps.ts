@@ -15,8 +15,19 @@ export class Sweeps {
 
   static async prepare(installation: Installation): Promise<Sweeps> {
     const { sandbox } = installation;
-    const trace = sandbox.file('trace.jsonl', [...synthesizeLines({ plays: 6, turns: 15, maxContextTokens: 16_000 })].join(''));
-    const { status, stdout, stderr } = await runTurnout(['sweep', trace, ...GRID, '--threads', 1, '--data-dir', sandbox.dir()]);
+    const trace = sandbox.file(
+      'trace.jsonl',
+      [...synthesizeLines({ plays: 6, turns: 15, maxContextTokens: 16_000 })].join(''),
+    );
+    const { status, stdout, stderr } = await runTurnout([
+      'sweep',
+      trace,
+      ...GRID,
+      '--threads',
+      1,
+      '--data-dir',
+      sandbox.dir(),
+    ]);
     if (status !== 0) throw new Error(stderr);
     return new Sweeps(installation, trace, digestsOf(stdout));
   }
@@ -34,7 +45,9 @@ export class Sweeps {
       giveUp.removeEventListener('abort', stop);
       if (status === 0) {
         const digests = digestsOf(sweep.stdout);
-        return this.digests.flatMap((right, at) => (digests[at] === right ? [] : `run ${at} gave ${digests[at]}, not ${right}`));
+        return this.digests.flatMap((right, at) =>
+          digests[at] === right ? [] : `run ${at} gave ${digests[at]}, not ${right}`,
+        );
       }
       lastWords += sweep.stderr.slice(-300);
       await sleep(1000);
