@@ -1,6 +1,5 @@
-import { sleep } from '@turnout/test-support';
+import { type Link, sleep } from '@turnout/test-support';
 import type { Installation } from './installation';
-import type { Link } from './link';
 import { type Member, SERVICES } from './member';
 import { Random } from './random';
 
@@ -10,6 +9,7 @@ const cards = (kinds: string[], actions: string[]) =>
 const DECK = [
   ...cards([...SERVICES, 'nats', 'redis', 'engine'], ['kill', 'freeze', 'restart']),
   ...cards(['nats-link', 'route', 'redis-link', 'engine-link'], ['cut', 'silence', 'delay']),
+  ...cards(['nats-link', 'redis-link'], ['strand']),
 ];
 const FAULTS_PER_ROUND = DECK.length / 2;
 
@@ -61,6 +61,8 @@ async function inflictOne({ action, target, forMs, delayMs }: Fault): Promise<vo
     freeze: [() => member.program.signal('SIGSTOP'), () => member.program.signal('SIGCONT')],
     cut: [() => link.cut(), () => link.mend()],
     silence: [() => link.delay(Infinity), () => link.mend()],
+    // Never mended: the product must give those connections up.
+    strand: [() => link.strand(), () => undefined],
     delay: [() => link.delay(delayMs), () => link.mend()],
   }[action];
   await Promise.all([harm(), sleep(forMs)]);

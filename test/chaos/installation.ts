@@ -1,13 +1,18 @@
-import { configFile, freePort, type Sandbox } from '@turnout/test-support';
+import { configFile, freePort, Link, REPOSITORY_ROOT, type Sandbox } from '@turnout/test-support';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Link, type LinkKind } from './link';
 import { type Launch, Member, type MemberKind, SERVICES } from './member';
 import { gatewaySettings } from './settings';
 
 export const REPLICAS = 2;
 export const NATS_NODES = 3;
 export const ENGINES = 3;
+
+const NATS_CONFIG = join(REPOSITORY_ROOT, 'deploy/nats/nats.conf');
+const NATS_PASSWORD = 'chaos';
+
+const natsUrls = (user: string, ports: number[]) =>
+  ports.map((port) => `nats://${user}:${NATS_PASSWORD}@127.0.0.1:${port}`).join();
 
 export interface InstallationOptions {
   bin: string;
@@ -44,9 +49,12 @@ export class Installation {
     return this.members.filter(({ kind }) => kinds.includes(kind));
   }
 
-  /** Past the links. */
-  get natsServers(): string[] {
-    return this.all('nats').map(({ launch }) => `127.0.0.1:${launch.port}`);
+  /** For commands, which go past the links. */
+  get natsUrls(): string {
+    return natsUrls(
+      'operator',
+      this.all('nats').map(({ launch }) => launch.port),
+    );
   }
 
   async start(): Promise<this> {
@@ -69,6 +77,8 @@ export class Installation {
   }
 
   private async addNats(): Promise<void> {
+    const variables = readFileSync(NATS_CONFIG, 'utf8').match(/NATS_\w+_PASSWORD/g);
+    const env = Object.fromEntries(variables.map((name) => [name, NATS_PASSWORD]));
     const routePorts = [];
     for (let node = 0; node < NATS_NODES; node++) routePorts.push(await this.port());
     // Servers dial the addresses that they hear of from each other, which would lead round a cut route.
@@ -79,11 +89,11 @@ export class Installation {
       const route = await this.link('route', `route-${node}`).to(routePorts[(node + 1) % NATS_NODES]);
       const port = await this.port();
       const args = [
-        ...['-a', '127.0.0.1', '-p', port, '-n', `nats-${node}`, '-js', '-sd', this.sandbox.dir()],
+        ...['-a', '127.0.0.1', '-p', port, '-n', `nats-${node}`, '-c', NATS_CONFIG, '-sd', this.sandbox.dir()],
         ...['--cluster_name', 'chaos', '--cluster', `nats://127.0.0.1:${routePorts[node]}`, '--no_advertise'],
         ...['--cluster_advertise', `127.0.0.1:${advertised}`, '--routes', `nats://127.0.0.1:${route}`],
       ];
-      this.add('nats', node, { command: 'nats-server', args, started: /Server is ready/, port });
+      this.add('nats', node, { command: 'nats-server', args, started: /Server is ready/, port, env });
     }
   }
 
@@ -112,7 +122,7 @@ export class Installation {
     const natsLink = this.link('nats-link', `${service}-${replica}>nats`);
     const natsPorts = await Promise.all(this.all('nats').map(({ launch }) => natsLink.to(launch.port)));
     const args = [...nodeArgs, bin, service, '--config', config, '--port', port, '--prometheus-port', metricsPort];
-    args.push('--data-dir', dir, '--nats', natsPorts.map((each) => `nats://127.0.0.1:${each}`).join());
+    args.push('--data-dir', dir, '--nats', natsUrls(service, natsPorts));
     if (service === 'ingress' || service === 'workflow-state') {
       const redisPort = await this.link('redis-link', `${service}-${replica}>redis`).to(
         this.all('redis')[0].launch.port,
@@ -128,7 +138,7 @@ export class Installation {
     this.members.push(new Member(this.sandbox, `${kind}-${index}`, kind, launch));
   }
 
-  private link(kind: LinkKind, name: string): Link {
+  private link(kind: string, name: string): Link {
     this.links.push(new Link(this.sandbox, name, kind));
     return this.links.at(-1);
   }

@@ -43,7 +43,7 @@ async function runUntilFailure(sandbox: Sandbox, bin: string, seeds: number[], t
     });
     total.add(round, faults.length);
     const secs = Math.round((Date.now() - start.getTime()) / 1000);
-    console.log(`seed ${seed}: ${new Tally().add(round, faults.length).headline}, ${secs} s`);
+    console.log(`seed ${seed}: ${new Tally().add(round, faults.length).headline} (${secs} s)`);
     const failed = reportFlaws(round);
     if (failed.length === 0) continue;
     console.log([`  faults, from ${start.toISOString()}:`, ...faults.map(describeFault)].join('\n    '));

@@ -41,6 +41,7 @@ export async function runRound(
   const sweep = sleep(Math.max(0, sweepAtMs - SWEEP_LEAD_MS)).then(() => sweeps.check(giveUpSweep.signal));
 
   await Promise.all([inflict(faults), traffic.begin(planVisits(seed, 0, STORM_VISITS, STORM_MS), patienceMs)]);
+  const healedMs = Date.now();
   const sweepDeadline = setTimeout(() => giveUpSweep.abort(), 2 * patienceMs);
   const hung = !(await traffic.ended(patienceMs));
   const storm = [...exchanges];
@@ -54,9 +55,11 @@ export async function runRound(
     return checkAllServed(exchanges.slice(first));
   };
   if (!hung) recovery.push(...(await lasting(patienceMs, servesAll)));
+  const recoveryMs = Date.now() - healedMs;
   await Promise.race([resumeAll(traffic, patienceMs), sleep(2 * patienceMs)]);
   const counters = await lasting(patienceMs, () => checkCounters(installation));
 
+  for (const link of installation.links) link.release();
   const calls = installation.takeEngineCalls();
   const use = budgetUse(exchanges, calls);
   const flaws = {
@@ -72,7 +75,7 @@ export async function runRound(
   };
   clearTimeout(sweepDeadline);
   await traffic.client.close();
-  return { flaws, storm, pauses: traffic.pauses.length, use };
+  return { flaws, storm, pauses: traffic.pauses.length, use, recoveryMs };
 }
 
 export type Round = Awaited<ReturnType<typeof runRound>>;

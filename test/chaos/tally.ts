@@ -2,6 +2,7 @@ import { isProvoked, isServed } from './checks/recovery';
 import type { Round } from './round';
 
 const percent = (share: number) => `${(share * 100).toFixed(1)}%`;
+const secs = (ms: number) => `${(ms / 1000).toFixed(1)} s`;
 
 /** Sums up rounds. It counts only the requests that began while faults were being inflicted. */
 export class Tally {
@@ -11,11 +12,13 @@ export class Tally {
   private requests = 0;
   private pauses = 0;
   private longestMs = 0;
+  private recoveryMs = 0;
 
-  add({ storm, pauses, use }: Round, faults: number): this {
+  add({ storm, pauses, use, recoveryMs }: Round, faults: number): this {
     this.faults += faults;
     this.requests += storm.length;
     this.pauses += pauses;
+    this.recoveryMs = Math.max(this.recoveryMs, recoveryMs);
     for (const budget in use) this.use[budget] = Math.max(this.use[budget], use[budget]);
     for (const exchange of storm) {
       const failure = exchange.ending === 'error' ? exchange.detail : exchange.ending;
@@ -29,12 +32,13 @@ export class Tally {
   get headline(): string {
     const due = this.requests - (this.endings.get('rightly refused') ?? 0);
     const served = percent((this.endings.get('served') ?? 0) / due);
-    return `${this.faults} faults, ${this.requests} requests, ${served} of those due served, ${this.pauses} pauses`;
+    const counts = `${this.faults} faults, ${this.requests} requests, ${served} of those due served, ${this.pauses} pauses`;
+    return `${counts}; requests ended within ${secs(this.longestMs)}, all was whole ${secs(this.recoveryMs)} after the faults`;
   }
 
   get details(): string {
     const endings = [...this.endings].sort((a, b) => b[1] - a[1]).map(([name, count]) => `${name} ${count}`);
     const use = Object.entries(this.use).map(([budget, share]) => `${budget} ${percent(share)}`);
-    return `endings: ${endings.join(', ')}\nlongest request: ${this.longestMs} ms\nhighest use of budgets: ${use.join(', ')}`;
+    return `endings: ${endings.join(', ')}\nhighest use of budgets: ${use.join(', ')}`;
   }
 }

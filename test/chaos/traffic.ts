@@ -35,12 +35,16 @@ export class Traffic {
     private readonly round: number,
   ) {}
 
-  /** Resolves when the last has begun, or when none could begin for `patienceMs`. */
+  /** A visit waits while no ingress runs. Resolves when the last has begun, or when none could begin for `patienceMs`. */
   async begin(visits: Visit[], patienceMs: number): Promise<void> {
     const startMs = Date.now();
     for (const visit of visits) {
       const dueMs = Math.max(Date.now(), startMs + visit.atMs);
-      while (Date.now() < dueMs || this.open.size >= MAX_OPEN_VISITS) {
+      while (
+        Date.now() < dueMs ||
+        this.open.size >= MAX_OPEN_VISITS ||
+        !this.ingresses.some(({ serving }) => serving)
+      ) {
         if (Date.now() > dueMs + patienceMs) return;
         await sleep(TICK_MS);
       }

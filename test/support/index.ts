@@ -1,5 +1,6 @@
 export * from './command';
 export * from './gateway';
+export * from './link';
 export * from './ports';
 export * from './program';
 export * from './sandbox';

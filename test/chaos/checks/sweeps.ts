@@ -34,10 +34,10 @@ export class Sweeps {
 
   /** Sweep results are unchanged. A sweep that ends with an error is run again, as the error advises. */
   async check(giveUp: AbortSignal): Promise<string[]> {
-    const { sandbox, natsServers, options } = this.installation;
+    const { sandbox, natsUrls, options } = this.installation;
     let lastWords = '';
     while (!giveUp.aborted) {
-      const args = [options.bin, 'sweep', this.trace, ...GRID, '--rerun', '--nats', natsServers.join()];
+      const args = [options.bin, 'sweep', this.trace, ...GRID, '--rerun', '--nats', natsUrls];
       const sweep = sandbox.spawn(process.execPath, args);
       const stop = () => sweep.signal('SIGKILL');
       giveUp.addEventListener('abort', stop);

@@ -85,7 +85,9 @@ runHarness(async (sandbox) => {
 
   const trends = trendsOf(series);
   printTrends(trends);
-  console.log(`${requests} requests, ${unserved.length} failed, in ${(elapsedMs / 60_000).toFixed(1)} minutes, on ${cores.toFixed(2)} cores`);
+  console.log(
+    `${requests} requests, ${unserved.length} failed, in ${(elapsedMs / 60_000).toFixed(1)} minutes, on ${cores.toFixed(2)} cores`,
+  );
   if (flaws.length === 0 && trends.every(({ flat }) => flat)) return true;
   const dir = saveLogs(installation);
   writeFileSync(join(dir, 'readings.json'), JSON.stringify(series));

@@ -1,20 +1,19 @@
-import type { Sandbox } from '@turnout/test-support';
 import { once } from 'node:events';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
-
-export type LinkKind = 'nats-link' | 'route' | 'redis-link' | 'engine-link';
+import type { Sandbox } from './sandbox';
 
 /** Loopback TCP proxies that fail together, as the connections over one cable would. */
 export class Link {
   private readonly sockets = new Set<Socket>();
   private readonly pumps = new Set<() => void>();
+  private stranded = new Set<Socket>();
   private isCut = false;
   private delayMs = 0;
 
   constructor(
     private readonly sandbox: Sandbox,
-    readonly name: string,
-    readonly kind: LinkKind,
+    readonly name = 'link',
+    readonly kind = 'link',
   ) {}
 
   /** Returns a port that leads to `port` over this link. */
@@ -41,6 +40,17 @@ export class Link {
     this.delayMs = delayMs;
   }
 
+  /** The open connections fall silent, as when a firewall forgets them, while new ones work. */
+  strand(): void {
+    this.stranded = new Set([...this.stranded, ...this.sockets]);
+  }
+
+  /** Delivers what was sent on stranded connections after all. */
+  release(): void {
+    this.stranded.clear();
+    this.mend();
+  }
+
   mend(): void {
     this.isCut = false;
     this.delayMs = 0;
@@ -53,6 +63,7 @@ export class Link {
     let timer: NodeJS.Timeout;
     const pump = () => {
       clearTimeout(timer);
+      if (this.stranded.has(from)) return void this.pumps.add(pump);
       while (waiting.length > 0 && waiting[0].sentMs + this.delayMs <= Date.now()) {
         const { bytes } = waiting.shift();
         if (bytes) to.write(bytes);
