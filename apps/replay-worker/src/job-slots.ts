@@ -1,5 +1,5 @@
 import { Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
-import { NatsBus } from '@turnout/bus';
+import { NatsBus, retryAtStart } from '@turnout/bus';
 import { buildId } from '@turnout/jobs';
 import type { ReplaySummary } from '@turnout/protocol';
 import { ServiceContext } from '@turnout/service';
@@ -32,7 +32,7 @@ export class JobSlots implements OnApplicationBootstrap, OnModuleDestroy {
     if (!(bus instanceof NatsBus)) return;
     const [build, length] = [await buildId(), config.current.replay_slots];
     // Other programs may upload a trace as soon as a worker is ready.
-    await JobStore.open(bus);
+    await retryAtStart(config.current, log, 'open the replay queue', () => JobStore.open(bus));
     this.slots = Array.from({ length }, () => new JobSlot(this.context, bus, build, this.reporter));
     this.working = Promise.all(this.slots.map((slot) => slot.work()));
     log.info({ build, slots: length }, 'taking replay jobs');

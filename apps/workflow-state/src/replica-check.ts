@@ -1,4 +1,12 @@
-import { BusError, type BusMessage, callRpc, decodeMessage, encodeMessage, type Unsubscribe } from '@turnout/bus';
+import {
+  BusError,
+  type BusMessage,
+  callRpc,
+  decodeMessage,
+  encodeMessage,
+  retryAtStart,
+  type Unsubscribe,
+} from '@turnout/bus';
 import { defineRpc, UsageError } from '@turnout/protocol';
 import type { ServiceContext } from '@turnout/service';
 import { z } from 'zod';
@@ -34,15 +42,21 @@ export function cannotShare(backend: Backend, peer: string): UsageError {
 }
 
 /** Undefined when no replica with an open store answers. Those that do agree, so one answer is enough. */
-async function introduce({ bus }: ServiceContext, own: Replica, timeoutMs: number): Promise<Replica | undefined> {
-  try {
-    return await callRpc(bus, INTRODUCE, own, { timeoutMs });
-  } catch (error) {
-    if (!(error instanceof BusError && error.kind === 'timeout')) throw error;
-    // After a stall of our own, the timer fires before the others' heartbeats have been read.
-    await bus.flush();
-    return undefined;
-  }
+function introduce(
+  { bus, config, log }: ServiceContext,
+  own: Replica,
+  timeoutMs: number,
+): Promise<Replica | undefined> {
+  return retryAtStart(config.current, log, 'ask for other workflow-state replicas', async () => {
+    try {
+      return await callRpc(bus, INTRODUCE, own, { timeoutMs });
+    } catch (error) {
+      if (!(error instanceof BusError && error.kind === 'timeout')) throw error;
+      // After a stall of our own, the timer fires before the others' heartbeats have been read.
+      await bus.flush();
+      return undefined;
+    }
+  });
 }
 
 /**

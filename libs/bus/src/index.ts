@@ -5,6 +5,7 @@ export * from './frames/stream-endpoint';
 export * from './in-process/in-process-bus';
 export * from './json';
 export * from './listeners';
+export * from './nats/at-start';
 export type { NatsSettings } from './nats/connect';
 export * from './nats/nats-bus';
 export * from './rpc/bus-transport';

@@ -1,8 +1,8 @@
-import { messageOf, UsageError } from '@turnout/protocol';
-import { connect, type ConnectionOptions, credsAuthenticator, ErrorCode, type NatsConnection } from 'nats';
+import { UsageError } from '@turnout/protocol';
+import { connect, type ConnectionOptions, credsAuthenticator, type NatsConnection } from 'nats';
 import { readFileSync } from 'node:fs';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { BusLog } from '../bus';
+import { retryAtStart } from './at-start';
 
 export interface NatsSettings {
   /** URLs, each of which may hold `user:password@` or `token@`. A `tls://` one demands TLS. */
@@ -18,8 +18,6 @@ export interface NatsSettings {
 }
 
 const RETRY_MS = 500;
-const WARN_EVERY_ATTEMPTS = 20;
-const PASSING_CODES = new Set<string>([ErrorCode.ConnectionRefused, ErrorCode.Timeout, 'ENOTFOUND', 'EAI_AGAIN']);
 
 /**
  * Connects, waiting for a server that is not up yet. Once connected it redials for ever.
@@ -27,19 +25,7 @@ const PASSING_CODES = new Set<string>([ErrorCode.ConnectionRefused, ErrorCode.Ti
  */
 export async function connectToNats(settings: NatsSettings, log: BusLog, role: string): Promise<NatsConnection> {
   const options = { ...connectionOptions(settings), name: `turnout-${role}`, inboxPrefix: `_INBOX.${role}` };
-  const servers = String(options.servers);
-  const deadlineMs = Date.now() + (settings.nats_startup_timeout_secs ?? 0) * 1000;
-  for (let attempt = 0; ; attempt++) {
-    try {
-      return await connect(options);
-    } catch (error) {
-      const problem = `cannot connect to NATS at ${servers}: ${messageOf(error)}`;
-      const passing = PASSING_CODES.has((error as { code?: string }).code ?? '');
-      if (!passing || Date.now() >= deadlineMs) throw new Error(problem, { cause: error });
-      if (attempt % WARN_EVERY_ATTEMPTS === 0) log.warn({}, `${problem}; still trying`);
-      await sleep(RETRY_MS);
-    }
-  }
+  return retryAtStart(settings, log, `connect to NATS at ${String(options.servers)}`, () => connect(options));
 }
 
 function connectionOptions(settings: NatsSettings): ConnectionOptions {
