@@ -3,6 +3,7 @@ import {
   type Claim,
   type ClaimResult,
   type Lease,
+  messageOf,
   type NewPause,
   type PauseLabel,
   pauseLabelSchema,
@@ -129,9 +130,16 @@ export class RedisStore implements PauseStore {
     return { id, label: JSON.stringify(label), tenant: label.tenant, bytes: chargeFor(state), ttl };
   }
 
-  private run<T>(script: ScriptName, args: object, ...payloads: string[]): Promise<T> {
+  private async run<T>(script: ScriptName, args: object, ...payloads: string[]): Promise<T> {
     const runner = this.redis as unknown as ScriptRunner;
     const time = String(this.nowMs?.() ?? '');
-    return runner[`pause:${script}`](...this.keys, time, JSON.stringify(args), ...payloads) as Promise<T>;
+    const { stream } = this.redis;
+    try {
+      return (await runner[`pause:${script}`](...this.keys, time, JSON.stringify(args), ...payloads)) as T;
+    } catch (error) {
+      // The other end may have vanished, which the kernel takes a quarter of an hour to conclude.
+      if (messageOf(error) === 'Command timed out') stream.destroy();
+      throw error;
+    }
   }
 }

@@ -4,10 +4,11 @@ import { DAY_MS } from './store';
 export const BID_TTL_MS = 2000;
 
 /**
- * KEYS: the replicas' leases, one replica's holds, then budgets. ARGV[1]: the operation as JSON.
+ * KEYS: the replicas' leases, their connections' numbers, one replica's holds, then budgets. ARGV[1]: the operation as JSON.
  * A budget is one JSON value with the counts of `Ledger`, the tags of `FairTurns` and each replica's first bid.
  */
 const PRELUDE = `
+local leases, connections, holds = KEYS[1], KEYS[2], KEYS[3]
 local op = cjson.decode(ARGV[1])
 local time = redis.call('TIME')
 local now = op.nowMs or time[1] * 1000 + math.floor(time[2] / 1000)
@@ -58,8 +59,8 @@ local function hold(key, b, claim)
   if b.limits.tokens then b.tokensUsed = b.tokensUsed + claim.tokens end
   if b.limits.requests then b.requestsUsed = b.requestsUsed + 1 end
   b.slots, b.heldTokens, b.heldCost = b.slots + 1, b.heldTokens + claim.tokens, b.heldCost + claim.cost
-  redis.call('ZADD', KEYS[1], now + op.leaseMs, op.replica)
-  redis.call('HSET', KEYS[2], claim.id, cjson.encode({ key = key, tokens = claim.tokens,
+  redis.call('ZADD', leases, now + op.leaseMs, op.replica)
+  redis.call('HSET', holds, claim.id, cjson.encode({ key = key, tokens = claim.tokens,
     inputTokens = claim.inputTokens, cost = claim.cost, epoch = b.epoch }))
 end
 
@@ -96,22 +97,29 @@ local function wakeFront(key, b, except)
 end
 `;
 
+/** A claim that was held up on an old connection has been given back already, and nobody would settle it again. */
+const FENCE = `
+if op.connection < tonumber(redis.call('HGET', connections, op.replica) or 0) then
+  return redis.error_reply('STALE a newer connection has replaced this one')
+end
+`;
+
 const TAKE = `
 local budgets, readings, blocked = {}, {}, -1
 for i, claim in ipairs(op.claims) do
-  budgets[i] = load(KEYS[i + 2], claim.limits)
+  budgets[i] = load(KEYS[i + 3], claim.limits)
   if blocked < 0 and (next(budgets[i].bids) or not fits(budgets[i], claim)) then blocked = i - 1 end
 end
 for i, b in ipairs(budgets) do
-  if blocked < 0 then hold(KEYS[i + 2], b, op.claims[i]) end
-  save(KEYS[i + 2], b)
+  if blocked < 0 then hold(KEYS[i + 3], b, op.claims[i]) end
+  save(KEYS[i + 3], b)
   readings[i] = read(b)
 end
 return cjson.encode({ blocked = blocked, readings = readings })
 `;
 
 const OFFER = `
-local key = KEYS[3]
+local key = KEYS[4]
 local b = load(key, op.limits)
 for _, bid in ipairs(op.bids) do bid.sinceMs = now - bid.waitedMs end
 local at, bid = front(b, op.bids, ipairs)
@@ -133,10 +141,11 @@ return cjson.encode({ front = (at or 0) - 1, granted = granted, reading = read(b
 `;
 
 const SETTLE = `
+if op.onlyIfLapsed and tonumber(redis.call('ZSCORE', leases, op.replica) or 0) > now then return 'null' end
 for i, used in ipairs(op.settlements) do
-  local text = redis.call('HGET', KEYS[2], used.id)
+  local text = redis.call('HGET', holds, used.id)
   if text then
-    local key, held = KEYS[i + 2], cjson.decode(text)
+    local key, held = KEYS[i + 3], cjson.decode(text)
     local b = load(key)
     local overrun = used.tokens - held.tokens
     if b.limits.tokens and (overrun > 0 or held.epoch == b.epoch) then
@@ -147,7 +156,7 @@ for i, used in ipairs(op.settlements) do
     b.heldTokens = b.slots == 0 and 0 or b.heldTokens - held.tokens
     b.heldCost = b.slots == 0 and 0 or b.heldCost - held.cost
     b.spent = b.spent + used.cost
-    redis.call('HDEL', KEYS[2], used.id)
+    redis.call('HDEL', holds, used.id)
     save(key, b)
     wakeFront(key, b)
   end
@@ -157,19 +166,22 @@ return 'null'
 
 /** Renews this replica's lease and names one replica whose lease has run out. */
 const RENEW = `
-redis.call('ZADD', KEYS[1], now + op.leaseMs, op.replica)
-return cjson.encode(redis.call('ZRANGEBYSCORE', KEYS[1], '-inf', now, 'LIMIT', 0, 1)[1] or cjson.null)
+redis.call('HSET', connections, op.replica, op.connection)
+redis.call('ZADD', leases, now + op.leaseMs, op.replica)
+return cjson.encode(redis.call('ZRANGEBYSCORE', leases, '-inf', now, 'LIMIT', 0, 1)[1] or cjson.null)
 `;
 
 const FORGET = `
-if redis.call('EXISTS', KEYS[2]) == 0 then redis.call('ZREM', KEYS[1], op.replica) end
+if redis.call('EXISTS', holds) == 1 then return 'null' end
+redis.call('ZREM', leases, op.replica)
+redis.call('HDEL', connections, op.replica)
 return 'null'
 `;
 
 export const SCRIPTS = {
-  take: PRELUDE + TAKE,
-  offer: PRELUDE + OFFER,
+  take: PRELUDE + FENCE + TAKE,
+  offer: PRELUDE + FENCE + OFFER,
   settle: PRELUDE + SETTLE,
-  renew: PRELUDE + RENEW,
+  renew: PRELUDE + FENCE + RENEW,
   forget: PRELUDE + FORGET,
 } as const;

@@ -1,4 +1,5 @@
-import { eventually, sleep, startRedis, useSandbox } from '@turnout/test-support';
+import { eventually, Link, sleep, startRedis, useSandbox } from '@turnout/test-support';
+import { Redis } from 'ioredis';
 import { perMinute } from '../budget';
 import { gateway } from '../testing/gateway';
 import { claims, used, useRedis } from '../testing/stores';
@@ -46,6 +47,50 @@ describe('replicas on one Redis', () => {
       const [reading] = (await live.take([claim(limits, 5000)])).readings;
       expect(reading).toMatchObject({ slots: 1, heldTokens: 100, tokensUsed: expect.closeTo(400) });
     });
+  });
+});
+
+describe('over a faulty link', () => {
+  async function openPair(options = {}) {
+    const { url } = await startRedis(sandbox);
+    const link = new Link(sandbox);
+    const farUrl = `redis://127.0.0.1:${await link.to(Number(new URL(url).port))}`;
+    const open = async (url, leaseMs) => {
+      const store = await RedisStore.connect({ url, prefix: 'p', leaseMs, ...options });
+      sandbox.defer(() => store.close());
+      await eventually(() => expect(store.available).toBe(true));
+      return store;
+    };
+    const admin = new Redis(url);
+    sandbox.defer(() => admin.disconnect());
+    return { link, admin, far: await open(farUrl, 400), near: await open(url, 60_000) };
+  }
+
+  it('a silent connection is replaced, and a claim that arrives on it after all holds nothing', async () => {
+    const { link, admin, far, near } = await openPair();
+    const claim = claims();
+    link.strand();
+    await expect(far.take([claim({ slots: 1 })])).rejects.toThrow();
+    await eventually(() => expect(far.available).toBe(true));
+    link.release();
+    await eventually(async () => expect(await admin.info('errorstats')).toMatch(/STALE/));
+    expect(await fits(near, claim({ slots: 1 }))).toBe(true);
+  });
+
+  it('a replica that comes back while it is being reaped keeps what it takes then', async () => {
+    let now = 1000;
+    const { far, near } = await openPair({ nowMs: () => now });
+    const claim = claims();
+    const reaper = far['commands'];
+    const readHolds = reaper.hgetall.bind(reaper);
+    jest.spyOn(reaper, 'hgetall').mockImplementationOnce(async (key) => {
+      await near.take([claim({ slots: 1 })]);
+      return readHolds(key);
+    });
+    now += 61_000;
+    await eventually(() => expect(reaper.hgetall).toHaveBeenCalled());
+    await far['upkeep'];
+    expect(await fits(near, claim({ slots: 1 }))).toBe(false);
   });
 });
 

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
+import { messageOf } from '@turnout/protocol';
 import type { Redis } from 'ioredis';
 import { SCRIPTS } from './redis-scripts';
 import { type Backlog, type Bid, type BudgetStore, type Claim, type Offered, refund } from './store';
@@ -40,6 +41,7 @@ export class RedisStore implements BudgetStore {
   private unconfirmed: Settlement[] = [];
   private state: 'starting' | 'up' | 'down' | 'closed' = 'starting';
   private renewalsInARow = 0;
+  private connection = 0;
   private upkeep?: Promise<void>;
   private listener?: (budgetKey: string) => void;
 
@@ -68,6 +70,7 @@ export class RedisStore implements BudgetStore {
     this.root = `{${options.prefix}:admission}:v${FORMAT_VERSION}:`;
     for (const [name, lua] of Object.entries(SCRIPTS)) commands.defineCommand(name, { lua });
     commands.on('error', (error) => this.failed(error)).on('ready', () => void this.maintain());
+    commands.on('connect', () => this.connection++);
     // Queues also poll, so a lost wake-up costs only time.
     wakeups.on('error', () => undefined);
     wakeups.on('ready', () => void wakeups.subscribe(`${this.root}room:${this.replica}`).catch(() => undefined));
@@ -116,8 +119,13 @@ export class RedisStore implements BudgetStore {
   }
 
   private maintain(): Promise<void> {
+    const { stream } = this.commands;
     return (this.upkeep ??= this.renew()
-      .catch((error: unknown) => this.failed(error))
+      .catch((error: unknown) => {
+        this.failed(error);
+        // The other end may have vanished, which the kernel takes a quarter of an hour to conclude.
+        if (messageOf(error) === 'Command timed out') stream.destroy();
+      })
       .finally(() => (this.upkeep = undefined)));
   }
 
@@ -149,7 +157,8 @@ export class RedisStore implements BudgetStore {
 
   private settleFor(replica: string, settlements: readonly Settlement[]): Promise<null> {
     const keys = settlements.map((settlement) => settlement.budgetKey);
-    return this.run('settle', keys, { settlements }, replica);
+    // Another replica may have come back since it was found lapsed, and then its holds may be new.
+    return this.run('settle', keys, { settlements, onlyIfLapsed: replica !== this.replica }, replica);
   }
 
   private async run<Result>(
@@ -158,9 +167,16 @@ export class RedisStore implements BudgetStore {
     fields: object,
     replica: string = this.replica,
   ): Promise<Result> {
-    const { root, options } = this;
-    const keys = [`${root}replicas`, `${root}holds:${replica}`, ...budgetKeys.map((key) => `${root}budget:${key}`)];
-    const common = { replica, leaseMs: options.leaseMs, channelPrefix: `${root}room:`, nowMs: options.nowMs?.() };
+    const { root, options, connection } = this;
+    const names = ['replicas', 'connections', `holds:${replica}`, ...budgetKeys.map((key) => `budget:${key}`)];
+    const keys = names.map((name) => root + name);
+    const common = {
+      replica,
+      connection,
+      leaseMs: options.leaseMs,
+      channelPrefix: `${root}room:`,
+      nowMs: options.nowMs?.(),
+    };
     const scripts = this.commands as unknown as Record<ScriptName, ScriptCall>;
     try {
       return JSON.parse(
