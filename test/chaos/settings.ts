@@ -26,6 +26,8 @@ export function gatewaySettings(engineUrls: string[], rounds: number[], pauseTtl
     shutdown_grace_period_secs: 2,
     health_check_interval_secs: 1,
     cb_timeout_duration_secs: 2,
+    // Small enough to fill while a soak warms up.
+    max_remembered_request_bytes: 2 ** 22,
     default_cache_tokens: 2 ** 19,
   };
 }
