@@ -49,6 +49,8 @@ async function connectRedis({ config, log, cluster }: ServiceContext): Promise<R
     commandTimeout: REDIS_TIMEOUT_MS,
     connectTimeout: REDIS_TIMEOUT_MS,
     retryStrategy: (attempt) => Math.min(attempt * 100, LONGEST_RECONNECT_MS),
+    // After a failover the former primary may keep its connections, and refuse every write.
+    reconnectOnError: ({ message }) => message.includes('READONLY'),
   });
   let reported = false;
   redis.on('error', (error) => {

@@ -55,6 +55,8 @@ export class RedisStore implements BudgetStore {
       commandTimeout: COMMAND_TIMEOUT_MS,
       connectTimeout: COMMAND_TIMEOUT_MS,
       retryStrategy: () => RECONNECT_MS,
+      // After a failover the former primary may keep its connections, and refuse every write.
+      reconnectOnError: ({ message }) => message.includes('READONLY'),
     });
     const store = new RedisStore(commands, commands.duplicate({ autoResubscribe: false }), options);
     await once(commands, 'ready').catch(() => undefined);
