@@ -121,5 +121,8 @@ export async function startMlx(sandbox: Sandbox, { model = 'm' } = {}) {
     response
       .writeHead(200, { server: 'BaseHTTP/0.6 Python/3.12.0', 'access-control-allow-methods': '*' })
       .end(JSON.stringify({ object: 'list', data: [{ id: model, object: 'model', created: 1 }] }));
+  // It closes an unknown route with the body unread, which the sender of a large one sees as a reset.
+  engine.onPost = (request) =>
+    request.url.endsWith('/completions') ? answerChat(request) : request.response.destroy();
   return engine;
 }

@@ -24,7 +24,7 @@ describe('a history that ends with an assistant message', () => {
   it('is a prefill only from a Messages client', () => {
     const toEngine = (runtime: string) => translateRequest('messages', 'chat', { messages: ANSWERED }, { runtime });
     expect(toEngine('sglang')).toMatchObject({ messages: ANSWERED, continue_final_message: true });
-    expect(() => toEngine('trtllm')).toThrow('A final assistant message');
+    for (const runtime of ['trtllm', 'mlx']) expect(() => toEngine(runtime)).toThrow('A final assistant message');
   });
 });
 

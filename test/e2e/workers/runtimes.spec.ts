@@ -73,6 +73,11 @@ describe('a fleet of every runtime', () => {
     expect(engines.vllm.requests.map(({ url }) => url)).toEqual(['/reset_prefix_cache']);
   });
 
+  it('asks MLX in chat without trying a route that it lacks', async () => {
+    const reply = await gateway.post('/v1/responses', { model: 'mlx', input: 'Hi' });
+    expect([reply.status, engines.mlx.requests.map(({ url }) => url)]).toEqual([200, ['/v1/chat/completions']]);
+  });
+
   it('has the doctor name the flags that each lacks', async () => {
     const [nats, redis] = [await startNats(sandbox), await startRedis(sandbox)];
     const { status, stdout } = await runTurnout([

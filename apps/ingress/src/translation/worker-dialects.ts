@@ -10,8 +10,12 @@ import { CLIENT_DIALECTS } from './client-dialects';
 
 /** What a worker may speak; the first it surely does. */
 const ENGINE_DIALECTS: readonly BackendDialect[] = ['chat', 'responses', 'messages'];
-/** Its `/v1/responses` silently drops freeform and namespaced tools, and its streams make OpenAI's SDK throw. */
-const LLAMACPP_DIALECTS: readonly BackendDialect[] = ['chat', 'messages'];
+const RUNTIME_DIALECTS: ReadonlyMap<unknown, readonly BackendDialect[]> = new Map([
+  // Its `/v1/responses` silently drops freeform and namespaced tools, and its streams make OpenAI's SDK throw.
+  ['llamacpp', ['chat', 'messages']],
+  // It closes the connection on an unknown route without reading the body, so its 404 may never arrive.
+  ['mlx', ['chat']],
+]);
 /** Many releases drop the bootstrap fields from Messages and Responses requests, and then refuse them. */
 const SGLANG_DECODE_DIALECTS: readonly BackendDialect[] = ['chat'];
 const PROVIDER_DIALECTS: Readonly<Record<Provider, readonly BackendDialect[]>> = {
@@ -67,7 +71,7 @@ function dialectsOf({ provider, record, snapshot }: FleetWorker): readonly Backe
   if (record.dialects) return record.dialects;
   if (provider) return PROVIDER_DIALECTS[provider];
   if (snapshot?.runtime === 'sglang' && record.worker_type === 'decode') return SGLANG_DECODE_DIALECTS;
-  return snapshot?.runtime === 'llamacpp' ? LLAMACPP_DIALECTS : ENGINE_DIALECTS;
+  return RUNTIME_DIALECTS.get(snapshot?.runtime) ?? ENGINE_DIALECTS;
 }
 
 function isCertain(worker: FleetWorker, api: Api): boolean {

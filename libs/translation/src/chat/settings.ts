@@ -9,10 +9,12 @@ import { isOpenAiReasoner } from '../openai-models';
 const GROK_WITH_EFFORT = /^grok-4\.[3-9](?!\d)/;
 /** TensorRT-LLM answers 400 to a field that it does not know. Only its newest releases know the first. */
 const UNKNOWN_TO_TRTLLM = ['parallel_tool_calls', 'cache_prompt', 'priority'];
+/** The first refuses `continue_final_message`, and the second ignores it. */
+const CANNOT_CONTINUE = ['trtllm', 'mlx'];
 
 export function settingsFor(conversation: Conversation, target: Target): object {
   const { continuesLastTurn, tools, parallelToolCalls } = conversation;
-  if (continuesLastTurn && (target.provider || target.runtime === 'trtllm')) {
+  if (continuesLastTurn && (target.provider || CANNOT_CONTINUE.includes(target.runtime ?? ''))) {
     throw cannotCarry('messages', 'A final assistant message');
   }
   const settings = {
