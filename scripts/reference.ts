@@ -1,26 +1,28 @@
-// Writes docs/reference.md from the code. With --check it fails instead when that page has drifted.
-import { configKeys } from '@turnout/config';
+// Writes docs/reference.md and docs/commands.md from the code. With --check it fails instead when one has drifted.
+import { type ConfigKey, configKeys } from '@turnout/config';
 import { ERROR_KINDS } from '@turnout/protocol';
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { format } from 'prettier';
+import { commandReference } from './command-reference';
+import { cell, table } from './markdown';
 
 const ROOT = join(__dirname, '..');
-const PAGE = join(ROOT, 'docs/reference.md');
 const METRIC = /metrics\.(counter|gauge|histogram)\(\s*'(\w+)',\s*(['"])(.+?)\3/g;
 
-const cell = (text: string): string => text.replaceAll(/[|*<]/g, '\\$&');
-const table = (head: string[], rows: string[][]): string =>
-  [head, head.map(() => '-'), ...rows].map((row) => `| ${row.join(' | ')} |`).join('\n');
+function settingRow({ path, schema }: ConfigKey, note = ''): string[] {
+  if (!schema.description) throw new Error(`the setting ${path.join('.')} needs a description`);
+  const shown = typeof schema.default === 'object' || schema.default === undefined ? '' : `\`${schema.default}\``;
+  const choices = schema.enum ? ` (${schema.enum.join(', ')})` : '';
+  const meaning = `${schema.description.replace(/\.$/, '')}${choices}${note}`;
+  return [`\`${path.join('.').replaceAll('.[]', '[]')}\``, shown, cell(meaning)];
+}
 
-function settings(): string[][] {
-  return configKeys().map(({ path, schema, flag }) => {
-    const shown =
-      typeof schema.default === 'object' || schema.default === undefined ? '' : `\`${String(schema.default)}\``;
-    const choices = schema.enum ? ` (${schema.enum.join(', ')})` : '';
-    const meaning = `${schema.description?.replace(/\.$/, '') ?? ''}${choices}${flag ? '' : '. File only'}`;
-    return [`\`${path.join('.')}\``, shown, cell(meaning)];
-  });
+/** The keys inside a list's or a map's entries, at any depth. */
+function entryKeys({ path, schema }: ConfigKey): ConfigKey[] {
+  const entry = schema.items ?? schema.additionalProperties;
+  if (typeof entry !== 'object' || Array.isArray(entry)) return [];
+  return configKeys(entry, [...path, schema.items ? '[]' : 'NAME']).flatMap((key) => [key, ...entryKeys(key)]);
 }
 
 function metrics(): string[][] {
@@ -36,26 +38,42 @@ function metrics(): string[][] {
   return rows.sort();
 }
 
-async function main(): Promise<void> {
+function reference(): string[] {
   const errors = Object.entries(ERROR_KINDS).map(([code, { status, curable }]) => [
     `\`${code}\``,
     String(status),
     curable ? 'yes' : 'no',
   ]);
-  const text = [
+  const keys = configKeys();
+  const head = ['Key', 'Default', 'Meaning'];
+  return [
     '# Reference',
-    '`npm run reference` writes this page from the code.',
+    '`npm run reference` writes this page from the code, and also [the commands and their flags](commands.md).',
     '## Settings',
     'The flag of `policy` is `--policy`, and that of `workflow_state.ttl_secs` is `--workflow-state-ttl-secs`. See [configuration](configuration.md).',
-    table(['Key', 'Default', 'Meaning'], settings()),
+    table(
+      head,
+      keys.map((key) => settingRow(key, key.flag ? '' : '. File only')),
+    ),
+    '### Entries of lists and maps',
+    table(
+      head,
+      keys.flatMap(entryKeys).map((key) => settingRow(key)),
+    ),
     '## Metrics',
     table(['Name', 'Type', 'Meaning'], metrics()),
     '## Errors',
     table(['Code', 'Status', 'A retry can cure it'], errors),
-  ].join('\n\n');
-  const page = await format(text, { parser: 'markdown' });
-  if (!process.argv.includes('--check')) return writeFileSync(PAGE, page);
-  if (readFileSync(PAGE, 'utf8') !== page) throw new Error('docs/reference.md is out of date; run `npm run reference`');
+  ];
+}
+
+async function main(): Promise<void> {
+  const pages = { 'docs/reference.md': reference(), 'docs/commands.md': await commandReference() };
+  for (const [name, paragraphs] of Object.entries(pages)) {
+    const [path, page] = [join(ROOT, name), await format(paragraphs.join('\n\n'), { parser: 'markdown' })];
+    if (!process.argv.includes('--check')) writeFileSync(path, page);
+    else if (readFileSync(path, 'utf8') !== page) throw new Error(`${name} is out of date; run \`npm run reference\``);
+  }
 }
 
 void main();

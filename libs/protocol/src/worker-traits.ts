@@ -25,27 +25,27 @@ const threshold = z.number().int().positive().max(1_000);
 /** One worker's own values for the fleet's health settings, under SMG's names. */
 export const workerHealthSchema = z
   .strictObject({
-    timeout_secs: seconds,
-    check_interval_secs: seconds,
-    success_threshold: threshold,
-    failure_threshold: threshold,
-    disable_health_check: z.boolean(),
-    drain_settle_secs: z.number().nonnegative().max(86_400),
+    timeout_secs: seconds.describe('Overrides health_check_timeout_secs'),
+    check_interval_secs: seconds.describe('Overrides health_check_interval_secs'),
+    success_threshold: threshold.describe('Overrides health_success_threshold'),
+    failure_threshold: threshold.describe('Overrides health_failure_threshold'),
+    disable_health_check: z.boolean().describe('Count it as healthy whatever its probes say'),
+    drain_settle_secs: z.number().nonnegative().max(86_400).describe('Overrides the top-level drain_settle_secs'),
   })
   .partial();
 
 /** What any source may say of a worker besides its address, models and key. */
 export const workerTraitsShape = {
-  worker_type: z.enum(WORKER_TYPES).optional(),
-  /** Names the runtime in place of detection. */
-  runtime_type: z.enum(RUNTIME_TYPES).optional(),
-  bootstrap_port: z.number().int().min(1).max(65_535).optional(),
+  worker_type: z.enum(WORKER_TYPES).optional().describe('Its part in disaggregation; regular if absent'),
+  runtime_type: z.enum(RUNTIME_TYPES).optional().describe('Its runtime, in place of detection'),
+  bootstrap_port: z.number().int().min(1).max(65_535).optional().describe("A prefill worker's bootstrap port"),
   labels: z
     .record(z.string().min(1).max(320), z.string().max(4_096))
     .refine((labels) => Object.keys(labels).length <= MAX_LABELS, `a worker has at most ${MAX_LABELS} labels`)
-    .optional(),
-  priority: z.number().int().nonnegative().optional(),
-  cost: z.number().nonnegative().optional(),
+    .optional()
+    .describe('Names and values of your own'),
+  priority: z.number().int().nonnegative().optional().describe('Stored and shown; no policy reads it'),
+  cost: z.number().nonnegative().optional().describe('Stored and shown; no policy reads it'),
   health: workerHealthSchema.optional(),
   ...providerFieldsShape,
 };

@@ -9,18 +9,19 @@ const name = z.string().min(1);
 const count = (most: number): z.ZodNumber => z.number().int().min(1).max(most);
 const secs = z.number().positive().max(WEEK_SECS);
 const tokens = z.number().int().min(1);
-const agent = z.strictObject({ model: name.optional(), prompt: z.string().optional() });
+const prompt = z.string().optional().describe('Its instructions');
+const agent = z.strictObject({ model: name.optional().describe('The model to call'), prompt });
 
 const role = z.strictObject({
-  name,
-  models: z.array(name).min(1),
-  prompt: z.string().optional(),
+  name: name.describe('What access_list calls this step'),
+  models: z.array(name).min(1).describe('Called side by side'),
+  prompt,
   access_list: z.array(name).optional().describe('Earlier steps or agents whose output it sees; all if left out'),
 });
 
 /** The settings that a run carries with it, so that it ends under the rules it began with. */
 export const rulesSchema = z.strictObject({
-  mode: z.enum(['static', 'dynamic', 'fusion', 'remom']).default('static'),
+  mode: z.enum(['static', 'dynamic', 'fusion', 'remom']).default('static').describe('Where the steps come from'),
   on_error: z.enum(['fail', 'skip']).default('fail').describe('Whether a failed agent ends the run'),
   min_successful_responses: count(MOST_PARALLEL).optional().describe('Ends a step once this many agents have answered'),
   round_timeout_secs: secs.optional().describe('Time for the planner, each step and the final answer'),
@@ -35,7 +36,12 @@ export const definitionSchema = z.strictObject({
   ...rulesSchema.shape,
   roles: z.array(role).min(1).optional().describe('static: one step for each'),
   models: z.array(name).min(1).optional().describe('dynamic, fusion and remom: the models that do the work'),
-  planner: z.strictObject({ model: name, max_completion_tokens: tokens.default(2048) }).optional(),
+  planner: z
+    .strictObject({
+      model: name.describe('dynamic: writes the plan'),
+      max_completion_tokens: tokens.default(2048).describe('The longest plan'),
+    })
+    .optional(),
   judge: agent.optional().describe("fusion: compares the panel's answers"),
   breadth_schedule: z.array(count(MOST_PARALLEL)).min(1).optional().describe('remom: the width of each round'),
   final: agent.optional().describe('Writes the answer'),

@@ -3,10 +3,10 @@ import { key, keySourceShape, uniqueBy } from './fields';
 
 const tenantSchema = z
   .strictObject({
-    id: z.string().min(1).max(128),
+    id: z.string().min(1).max(128).describe('Its name in limits, events and metrics'),
     ...keySourceShape,
     previous_api_key: keySourceShape.api_key.describe('Also accepted, while clients move to a new key'),
-    previous_api_key_env: keySourceShape.api_key_env,
+    previous_api_key_env: keySourceShape.api_key_env.describe('The environment variable that holds the previous key'),
     allowed_models: z.array(z.string().min(1)).optional().describe('Models, aliases and workflows; * matches any text'),
     allow_providers: z.boolean().optional().describe("False keeps its requests on the team's own engines"),
     priority: z.number().int().optional().describe('Higher leaves a shared queue first; 0 if absent'),

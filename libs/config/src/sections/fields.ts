@@ -12,11 +12,12 @@ export const key = z.string().regex(/^[!-~]+$/, 'a key is one or more visible AS
 
 /** A key given in place, or by the name of an environment variable. */
 export const keySourceShape = {
-  api_key: key.optional(),
+  api_key: key.optional().describe('Its key'),
   api_key_env: z
     .string()
     .regex(/^[A-Za-z_]\w*$/, 'expected the name of an environment variable, not its value')
-    .optional(),
+    .optional()
+    .describe('The environment variable that holds its key'),
 };
 
 export interface KeySource {

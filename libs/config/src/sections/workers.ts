@@ -6,9 +6,14 @@ import { checkProviderFields } from './providers';
 
 const workerSchema = z
   .strictObject({
-    url: workerUrlSchema,
-    models: z.array(z.string().min(1)).min(1).max(MAX_MODELS_PER_WORKER).optional(),
-    context_tokens: count.optional(),
+    url: workerUrlSchema.describe("The engine's or provider's base URL"),
+    models: z
+      .array(z.string().min(1))
+      .min(1)
+      .max(MAX_MODELS_PER_WORKER)
+      .optional()
+      .describe('Its models, in place of detection'),
+    context_tokens: count.optional().describe('Its context window, in place of detection'),
     ...workerTraitsShape,
     ...keySourceShape,
   })
