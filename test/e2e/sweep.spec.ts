@@ -1,6 +1,8 @@
 import { eventually, runTurnout, startNats, TURNOUT_BIN, useSandbox } from '@turnout/test-support';
 import { synthesizeLines } from '@turnout/traces';
 import { connect } from 'nats';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 
 const suite = useSandbox('suite');
 const sandbox = useSandbox();
@@ -21,8 +23,8 @@ const onSimulate = (code) => `
   }`;
 const block = (ms) => `Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ${ms});`;
 
-async function startWorker(preload = '') {
-  const flags = ['--nats', nats.url, '--bus-prefix', prefix, '--prometheus-port', 0, '--replay-claim-secs', 2];
+async function startWorker(preload = '', url = nats.url) {
+  const flags = ['--nats', url, '--bus-prefix', prefix, '--prometheus-port', 0, '--replay-claim-secs', 2];
   const args = ['--require', sandbox.file('preload.cjs', preload), TURNOUT_BIN, 'replay-worker', ...flags];
   const worker = sandbox.spawn(process.execPath, args, { env: { TMPDIR: sandbox.dir() } });
   await worker.waitForOutput(/taking replay jobs/);
@@ -112,6 +114,22 @@ it('does not count a job that a stopping worker hands back as an attempt', async
   expect((await ask('list', {})).finished).toBe(1);
 });
 
+it("saves each run's rows as `replay` does, from threads and from workers", async () => {
+  const rowsOf = async (...args) => {
+    const out = sandbox.dir();
+    expect(await runTurnout([...args, '--capture-per-request', '--output-dir', out])).toMatchObject({ status: 0 });
+    return readFileSync(join(out, 'requests.jsonl'), 'utf8');
+  };
+  await startWorker();
+  const [single, local, remote] = await Promise.all([
+    rowsOf('replay', trace, '--workers', 3),
+    rowsOf('sweep', trace, '--workers', '1,3', '--threads', 1, '--data-dir', sandbox.dir()),
+    rowsOf(...sweepArgs(['--workers', '1,3'])),
+  ]);
+  expect(remote).toBe(local);
+  expect(local.slice(local.indexOf('{"run":1,')).replaceAll('"run":1,', '')).toBe(single);
+});
+
 it('keeps the claim of a job that outlasts it', async () => {
   await Promise.all([1, 2].map(() => startWorker(onSimulate(block(3000)))));
   expect((await runTurnout(sweepArgs([]))).status).toBe(0);
@@ -162,4 +180,17 @@ it('says so when the trace does not fit in JetStream', async () => {
     small.url,
   ]);
   expect([status, stderr]).toEqual([1, expect.stringMatching(/^turnout: cannot store .*t.jsonl in NATS: .*resource/)]);
+});
+
+it('fails a job whose result does not fit in JetStream', async () => {
+  const config = sandbox.file('nats.conf', `jetstream { store_dir: "${sandbox.dir()}", max_file_store: 1MB }`);
+  const small = await startNats(sandbox, { jetStream: false, args: ['-c', config] });
+  await startWorker('', small.url);
+  const rows = sandbox.file('t.jsonl', '{"hash_ids":[1],"output_length":1}\n'.repeat(6000));
+  const flags = ['--nats', small.url, '--bus-prefix', prefix, '--capture-per-request', '--output-dir', sandbox.dir()];
+  const { status, stderr } = await runTurnout(['sweep', rows, ...flags]);
+  expect([status, stderr]).toEqual([
+    1,
+    expect.stringMatching(/the first: cannot store the result in NATS: .*resource/),
+  ]);
 });

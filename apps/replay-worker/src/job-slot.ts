@@ -17,7 +17,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 
-import { JobStore } from './jetstream/job-store';
+import { JobStore, StoreFullError } from './jetstream/job-store';
 import type { JobReporter } from './job-reporter';
 import { refusalOfTarget } from './live-targets';
 import { runningSummary, writeSummary } from './job-summary';
@@ -104,19 +104,31 @@ export class JobSlot {
     }
     const store = await JobStore.open(this.bus);
     if ((await store.outcome(job.id))?.status === 'completed') return message.ack();
+    await withTemporaryFolder((folder) => this.settle(message, job, store, join(folder, 'requests.jsonl')));
+  }
+
+  private async settle(message: JsMsg, job: Job, store: JobStore, rowsPath: string): Promise<void> {
     const attempt = await store.attemptOf(message);
-    const outcome = await this.attempt(job, attempt, store);
+    const outcome = await this.attempt(job, attempt, store, rowsPath);
     if (this.closing.signal.aborted && outcome.status === 'failed') return store.handBack(message, attempt);
     if (isWorthRetrying(outcome, attempt)) {
       this.context.log.warn({ job_id: job.id, attempt, outcome }, 'a replay job failed and will be tried again');
       return message.nak(RETRY_DELAY_MS);
     }
-    await store.record(job.id, outcome, writeSummary(job, outcome));
+    try {
+      const hasRows = outcome.status === 'completed' && job.settings.capture_per_request;
+      await store.record(job.id, outcome, writeSummary(job, outcome), hasRows ? rowsPath : undefined);
+    } catch (error) {
+      if (!(error instanceof StoreFullError)) throw error;
+      // The event is all that the submitter will get.
+      this.reporter.ended(job, attempt, failure('worker', error.message));
+      return message.term();
+    }
     message.ack();
     this.reporter.ended(job, attempt, outcome);
   }
 
-  private async attempt(job: Job, attempt: number, store: JobStore): Promise<JobOutcome> {
+  private async attempt(job: Job, attempt: number, store: JobStore, rowsPath: string): Promise<JobOutcome> {
     if (attempt > MAX_DELIVERIES) {
       return failure(
         'worker',
@@ -129,6 +141,7 @@ export class JobSlot {
     if (refusal) return failure('settings', refusal);
     const host: JobHost = {
       withFiles: (use) => this.withDownloads(job, store, use),
+      rowsPath,
       progressed: (done) => {
         running.progress = done;
         report(done);
@@ -139,17 +152,23 @@ export class JobSlot {
     return this.thread.run(job, host);
   }
 
-  private async withDownloads<T>(job: Job, store: JobStore, use: (files: LocalFile[]) => Promise<T>): Promise<T> {
-    const folder = await mkdtemp(join(tmpdir(), 'turnout-replay-'));
-    try {
+  private withDownloads<T>(job: Job, store: JobStore, use: (files: LocalFile[]) => Promise<T>): Promise<T> {
+    return withTemporaryFolder(async (folder) => {
       // Names come from the submitter, so they are never part of a path.
       const files = job.trace.files.map(({ name }, index) => ({ name, shownAs: name, path: join(folder, `${index}`) }));
       for (const [index, file] of job.trace.files.entries())
         await store.download(file, files[index].path, this.closing.signal);
       this.closing.signal.throwIfAborted();
-      return await use(files);
-    } finally {
-      await rm(folder, { recursive: true, force: true });
-    }
+      return use(files);
+    });
+  }
+}
+
+async function withTemporaryFolder<T>(use: (folder: string) => Promise<T>): Promise<T> {
+  const folder = await mkdtemp(join(tmpdir(), 'turnout-replay-'));
+  try {
+    return await use(folder);
+  } finally {
+    await rm(folder, { recursive: true, force: true });
   }
 }

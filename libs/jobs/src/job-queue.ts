@@ -1,3 +1,5 @@
+import type { Readable } from 'node:stream';
+
 import type { Job } from './job';
 import type { JobOutcome } from './outcome';
 
@@ -18,5 +20,7 @@ export interface RunOptions {
 export interface JobQueue {
   /** Resolves when every job has settled. Ids must differ, and files' locations are local paths. */
   run(jobs: readonly Job[], watcher: JobWatcher, options?: RunOptions): Promise<void>;
+  /** The per-request rows, as JSON lines, of a completed job whose settings have `capture_per_request`. */
+  rows(job: Job): Promise<Readable>;
   close(): Promise<void>;
 }

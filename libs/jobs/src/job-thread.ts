@@ -18,6 +18,8 @@ export async function buildId(script = THREAD_SCRIPT): Promise<string> {
 export interface JobHost {
   /** Makes the job's files local for as long as `use` runs. Not called when the thread still holds the trace. */
   withFiles<T>(use: (files: readonly LocalFile[]) => Promise<T>): Promise<T>;
+  /** Where the thread writes per-request rows, if the job asks for them. */
+  readonly rowsPath: string;
   progressed(done: number): void;
   warned(message: string): void;
 }
@@ -39,7 +41,10 @@ export class JobThread {
         if (refusal) return refusal;
         this.loadedTrace = key;
       }
-      return (await this.ask({ kind: 'run', settings: job.settings }, host)) ?? failure('worker', 'no result came');
+      return (
+        (await this.ask({ kind: 'run', settings: job.settings, rowsPath: host.rowsPath }, host)) ??
+        failure('worker', 'no result came')
+      );
     } catch (error) {
       await this.stop();
       return failure('worker', messageOf(error));

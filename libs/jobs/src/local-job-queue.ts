@@ -1,3 +1,6 @@
+import { createReadStream } from 'node:fs';
+import type { Readable } from 'node:stream';
+
 import type { Job } from './job';
 import type { JobQueue, JobWatcher, RunOptions } from './job-queue';
 import { type JobHost, JobThread } from './job-thread';
@@ -32,11 +35,14 @@ export class LocalJobQueue implements JobQueue {
     const work = async (thread: JobThread): Promise<void> => {
       for (let job = waiting.shift(); job && !this.closed; job = waiting.shift()) {
         const outcome = await this.attempt(job, thread, watcher);
-        if (outcome.status === 'completed') await this.results.put(job.id, outcome);
         if (!this.closed) watcher.settled(job, outcome, false);
       }
     };
     await Promise.all(this.threads.map(work));
+  }
+
+  async rows({ id }: Job): Promise<Readable> {
+    return createReadStream(this.results.rowsFileOf(id));
   }
 
   async close(): Promise<void> {
@@ -48,11 +54,15 @@ export class LocalJobQueue implements JobQueue {
     const host: JobHost = {
       withFiles: (use) =>
         use(job.trace.files.map(({ name, location }) => ({ name, path: location, shownAs: location }))),
+      rowsPath: this.results.newRowsDraft(job.id),
       progressed: (done) => watcher.progressed(job, done),
       warned: (message) => watcher.notice(`warning: ${message}`),
     };
     for (let attempt = 1; ; attempt++) {
       const outcome = await thread.run(job, host);
+      if (outcome.status === 'completed') {
+        await this.results.put(job.id, outcome, job.settings.capture_per_request ? host.rowsPath : undefined);
+      }
       if (this.closed || !isWorthRetrying(outcome, attempt)) return outcome;
     }
   }

@@ -1,5 +1,6 @@
 import { messageOf, UsageError } from '@turnout/protocol';
-import { mkdir, readdir, readFile, rm, stat } from 'node:fs/promises';
+import { randomUUID } from 'node:crypto';
+import { mkdir, readdir, readFile, rename, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
 
@@ -10,7 +11,7 @@ export const RETENTION_MS = 7 * 24 * 3_600_000;
 
 const RESULT_FILE = /^[0-9a-f]{64}\.json/;
 
-/** The outcomes of local jobs, a file each. */
+/** The outcomes of local jobs, a file each, and their per-request rows. */
 export class ResultFolder {
   constructor(private readonly path: string) {}
 
@@ -31,8 +32,23 @@ export class ResultFolder {
     return readFile(this.fileOf(jobId), 'utf8').then(parseOutcome, () => undefined);
   }
 
-  put(jobId: string, outcome: JobOutcome): Promise<void> {
-    return writeFileAtomic(this.fileOf(jobId), JSON.stringify(outcome));
+  /** The outcome goes last, so that one that is found has its rows. */
+  async put(jobId: string, outcome: JobOutcome, rowsDraft?: string): Promise<void> {
+    try {
+      if (rowsDraft !== undefined) await rename(rowsDraft, this.rowsFileOf(jobId));
+      await writeFileAtomic(this.fileOf(jobId), JSON.stringify(outcome));
+    } catch (error) {
+      throw new Error(`cannot store a result in ${this.path}: ${messageOf(error)}`, { cause: error });
+    }
+  }
+
+  rowsFileOf(jobId: string): string {
+    return join(this.path, `${jobId}.jsonl`);
+  }
+
+  /** Another sweep may be running the same job. */
+  newRowsDraft(jobId: string): string {
+    return `${this.rowsFileOf(jobId)}.${randomUUID()}`;
   }
 
   private fileOf(jobId: string): string {

@@ -1,18 +1,22 @@
+import { jsonLines } from '@turnout/files';
 import { resultDigest, serviceLevel, simulate, simulateGated, type SimulateOptions } from '@turnout/simulator';
 import { type Simulation, type SimulationSettings, simulationSettings } from '@turnout/simulator';
 import type { TraceGraph } from '@turnout/traces';
+import { createWriteStream } from 'node:fs';
+import { pipeline } from 'node:stream/promises';
 
 import type { SimulatedLimits } from './admission-gate';
 import { type Job, JOB_VERSION } from './job';
 import type { JobOutcome } from './outcome';
 
-/** A job's settings are a simulation's, perhaps with `limits`, or else `live`: one shard of a live replay. */
+/** A job's settings are a simulation's, perhaps with `limits` and `capture_per_request`, or else `live`: one shard of a live replay. */
 export async function runJob(
   graph: TraceGraph,
   jobSettings: Job['settings'],
+  rowsPath: string,
   options: SimulateOptions,
 ): Promise<JobOutcome> {
-  const { live, limits, ...rest } = jobSettings;
+  const { live, limits, capture_per_request, ...rest } = jobSettings;
   const completed = { v: JOB_VERSION, status: 'completed' } as const;
   if (live !== undefined) {
     const { drive, livePlanSchema } = await import('@turnout/live');
@@ -22,6 +26,7 @@ export async function runJob(
   }
   const settings = simulationSettings(rest);
   const { report, rows } = await simulateWithin(limits as SimulatedLimits | undefined, graph, settings, options);
+  if (capture_per_request) await pipeline(jsonLines(rows), createWriteStream(rowsPath));
   return { ...completed, report: { ...report }, service_level: { ...serviceLevel(report, rows, settings) } };
 }
 

@@ -27,7 +27,7 @@ export function serveJobs(port: MessagePort): void {
       return { kind: 'loaded' };
     }
     if (!graph) throw new Error('no trace is loaded');
-    const outcome = await runJob(graph, request.settings, {
+    const outcome = await runJob(graph, request.settings, request.rowsPath, {
       onProgress: (done, total) => send({ kind: 'progress', done: done / total }),
       wallClockMs: () => performance.now(),
     });

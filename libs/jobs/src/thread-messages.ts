@@ -9,7 +9,7 @@ export interface LocalFile {
 
 export type ThreadRequest =
   | { readonly kind: 'load'; readonly files: readonly LocalFile[]; readonly trace: JobTrace }
-  | { readonly kind: 'run'; readonly settings: Job['settings'] };
+  | { readonly kind: 'run'; readonly settings: Job['settings']; readonly rowsPath: string };
 
 export type ThreadReply =
   | { readonly kind: 'progress'; readonly done: number }

@@ -7,7 +7,8 @@ import { listTraceFiles, readTrace, type TraceGraph } from '@turnout/traces';
 
 import { type ProgressBar, startProgressBar } from '../replay/progress-bar';
 import { describePaths, readOptionsOf } from '../replay/read-options';
-import { checkOutput, present, type ReplayFlags } from '../replay/run-replay';
+import { checkOutput } from '../replay/run-output';
+import { present, type ReplayFlags } from '../replay/run-replay';
 import type { Choice } from '../replay/setting-flags';
 import { withSettingsFile } from '../replay/settings-file';
 import { asSettings } from './flag-keys';

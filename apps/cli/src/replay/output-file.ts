@@ -32,7 +32,7 @@ export async function withScratchFolder<T>(
 }
 
 /** Streams text to a file that appears whole or not at all, gzipped if its name says so. */
-export async function writeWhole(path: string, text: Iterable<string>): Promise<void> {
+export async function writeWhole(path: string, text: Iterable<string> | AsyncIterable<string>): Promise<void> {
   const write = (to: string): Promise<void> =>
     path.endsWith('.gz') ? pipeline(text, createGzip(), createWriteStream(to)) : pipeline(text, createWriteStream(to));
   try {
@@ -56,10 +56,6 @@ export function printJson(value: unknown): void {
 
 export function jsonText(value: unknown): string {
   return `${JSON.stringify(value, null, 2)}\n`;
-}
-
-export function* jsonLines(rows: readonly object[]): Generator<string> {
-  for (const row of rows) yield `${JSON.stringify(row)}\n`;
 }
 
 /** Checks that a folder can be made or written to, without making it: a failed run leaves nothing behind. */

@@ -3,14 +3,14 @@ import { UsageError } from '@turnout/protocol';
 import { capacities, QUALIFICATION_NOTE, type Sweep, sweepPage, type SweepRun, sweepTables } from '@turnout/report';
 import { checkSupported, type Report, type ServiceLevel, type SimulationSettings } from '@turnout/simulator';
 import { detectFormat, listTraceFiles } from '@turnout/traces';
-import { rm } from 'node:fs/promises';
-import { join } from 'node:path';
+import { createInterface } from 'node:readline';
 
 import { combine } from './combinations';
 import { openQueue, type QueueFlags } from './open-queue';
-import { jsonText, printJson, writeWhole } from './output-file';
+import { printJson } from './output-file';
 import { describePaths } from './read-options';
-import { checkOutput, type ReplayFlags } from './run-replay';
+import type { ReplayFlags } from './run-replay';
+import { checkOutput, saveReport, saveRows } from './run-output';
 import type { Choice } from './setting-flags';
 import { withSettingsFile } from './settings-file';
 import { SweepProgress } from './sweep-progress';
@@ -25,11 +25,6 @@ export interface SweepFlags extends ReplayFlags, QueueFlags {
 export async function runSweep(paths: string[], flags: SweepFlags, given: Choice[]): Promise<void> {
   const sla_target = Number(flags.slaTarget);
   if (!(sla_target > 0 && sla_target <= 1)) throw new UsageError('--sla-target must be above 0 and at most 1');
-  if (flags.capturePerRequest) {
-    throw new UsageError(
-      "a sweep keeps no per-request rows; `turnout replay` with a run's settings gives exactly that run's",
-    );
-  }
   const { choices, gateway, limits } = withSettingsFile(given, flags.config);
   const { all, varied } = await combine(choices);
   const files = await listTraceFiles(paths);
@@ -38,12 +33,16 @@ export async function runSweep(paths: string[], flags: SweepFlags, given: Choice
   await checkOutput(flags);
 
   const [build, trace] = [await buildId(), await describeTrace(files, flags)];
-  const jobs = all.map((settings) => makeJob(build, trace, { ...settings, limits }));
+  const jobs = all.map((settings) =>
+    makeJob(build, trace, { ...settings, limits, capture_per_request: flags.capturePerRequest }),
+  );
   const progress = new SweepProgress(jobs.length, varied);
   let queue: JobQueue | undefined;
   try {
     queue = await openQueue(flags, gateway, files, (message) => progress.notice(message));
     await queue.run(jobs, progress, { rerun: flags.rerun });
+    const completed = (job: Job): boolean => progress.outcomes.get(job.id)?.status === 'completed';
+    await saveRows(flags, rowsOfRuns(queue, jobs, completed));
   } finally {
     progress.stop();
     await queue?.close();
@@ -53,6 +52,14 @@ export async function runSweep(paths: string[], flags: SweepFlags, given: Choice
   const failed = runs.filter((run) => run.error !== undefined);
   if (failed.length > 0)
     throw new Error(`${failed.length} of ${runs.length} jobs failed; the first: ${failed[0].error}`);
+}
+
+/** Each row starts with `run`, its run's index. */
+async function* rowsOfRuns(queue: JobQueue, jobs: Job[], completed: (job: Job) => boolean): AsyncGenerator<string> {
+  for (const [run, job] of jobs.entries()) {
+    if (!completed(job)) continue;
+    for await (const row of createInterface(await queue.rows(job))) yield `{"run":${run},${row.slice(1)}\n`;
+  }
 }
 
 function runOf({ id: job_id }: Job, settings: SimulationSettings, outcome?: JobOutcome): SweepRun {
@@ -68,11 +75,7 @@ async function presentSweep(sweep: Sweep, { outputDir, format }: SweepFlags, hea
   const winner = winnerOf(sweep);
   const json = { version: 1, ...sweep, capacity: capacities(sweep), winner };
   if (outputDir !== undefined) {
-    // Rows of an earlier replay must not pass for this sweep's.
-    await rm(join(outputDir, 'requests.jsonl'), { force: true });
-    await writeWhole(join(outputDir, 'prediction.json'), [jsonText(json)]);
-    await writeWhole(join(outputDir, 'report.html'), [sweepPage(sweep, heading)]);
-    console.error(`saved ${join(outputDir, 'report.html')}`);
+    await saveReport(outputDir, json, sweepPage(sweep, heading));
   }
   if (format === 'json') return printJson(json);
   printTables(sweepTables(sweep));

@@ -19,6 +19,13 @@ const HAND_BACKS_PREFIX = 'hand-backs-v1-';
 /** The sequence tells a job from an earlier submission of itself. */
 const handBacksName = ({ subject, seq }: JsMsg): string => `${HAND_BACKS_PREFIX}${subject.split('.').at(-1)}-${seq}`;
 
+const ROWS_PREFIX = 'requests-v1-';
+/** JetStream's errors for a full account, server or stream. */
+const NO_ROOM = new Set<unknown>([10002, 10023, 10028, 10047, 10077]);
+
+/** JetStream has no room for a result, which running the job again would not change. */
+export class StoreFullError extends Error {}
+
 /** What JetStream keeps for replay: the queue, the traces and the outcomes. */
 export class JobStore {
   /** Creates whatever is missing. Opening again is how a deleted bucket or a wiped server is recovered from. */
@@ -41,9 +48,7 @@ export class JobStore {
     const stored = await this.traces.info(sha256);
     if (stored && !stored.deleted && Date.now() - Date.parse(stored.mtime) < RETENTION_MS / 2) return;
     try {
-      await this.traces.put({ name: sha256 }, Readable.toWeb(createReadStream(location)), {
-        timeout: CHUNK_TIMEOUT_MS,
-      });
+      await putFile(this.traces, sha256, location);
     } catch (error) {
       const cause = (error as NatsError).api_error?.description ?? messageOf(error);
       throw new Error(`cannot store ${location} in NATS: ${cause}`, { cause: error });
@@ -69,13 +74,29 @@ export class JobStore {
     return content && parseOutcome(await text(content));
   }
 
-  async record(jobId: string, outcome: JobOutcome, description: string): Promise<void> {
-    await this.results.putBlob({ name: jobId, description }, Buffer.from(JSON.stringify(outcome)));
+  /** The rows go first, so that an outcome that is found has them. */
+  async record(jobId: string, outcome: JobOutcome, description: string, rowsPath?: string): Promise<void> {
+    try {
+      if (rowsPath !== undefined) await putFile(this.results, ROWS_PREFIX + jobId, rowsPath);
+      await this.results.putBlob({ name: jobId, description }, Buffer.from(JSON.stringify(outcome)));
+    } catch (error) {
+      const refusal = (error as NatsError).api_error;
+      if (!NO_ROOM.has(refusal?.err_code)) throw error;
+      throw new StoreFullError(`cannot store the result in NATS: ${refusal?.description}`, { cause: error });
+    }
+  }
+
+  async rows(jobId: string): Promise<Readable> {
+    const content = await read(this.results, ROWS_PREFIX + jobId);
+    if (!content) throw new Error(`the rows of job ${jobId} are no longer stored; use --rerun`);
+    return content;
   }
 
   /** Oldest first. */
   async listOutcomes(): Promise<ObjectInfo[]> {
-    return (await this.results.list()).filter(({ name }) => !name.startsWith(HAND_BACKS_PREFIX));
+    return (await this.results.list()).filter(
+      ({ name }) => !name.startsWith(HAND_BACKS_PREFIX) && !name.startsWith(ROWS_PREFIX),
+    );
   }
 
   /** JetStream counts every delivery, but a rolling restart must not use up a long job's attempts. */
@@ -98,6 +119,10 @@ export class JobStore {
     if (stored) await this.results.delete(jobId);
     return undefined;
   }
+}
+
+async function putFile(bucket: ObjectStore, name: string, path: string): Promise<void> {
+  await bucket.put({ name }, Readable.toWeb(createReadStream(path)), { timeout: CHUNK_TIMEOUT_MS });
 }
 
 /** The client would wait for ever for a chunk that is gone, so a read has a deadline. */

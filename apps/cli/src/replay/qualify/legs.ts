@@ -1,3 +1,4 @@
+import { jsonLines } from '@turnout/files';
 import { type Report, simulate, type SimulationSettings } from '@turnout/simulator';
 import { loadTrace, type ReadOptions } from '@turnout/traces';
 import { spawn } from 'node:child_process';
@@ -7,8 +8,6 @@ import { createReadStream } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-
-import { jsonLines } from '../output-file';
 
 export const ASPECTS = ['graph', 'lifecycle', 'outcomes', 'requests', 'report'] as const;
 /** A digest of each thing that must agree between legs. */
