@@ -8,7 +8,7 @@ COPY package.json package-lock.json .npmrc ./
 RUN npm ci --ignore-scripts
 COPY . .
 ARG SERVICE=all
-RUN node scripts/build-service.mjs "$SERVICE" && mv "build/$SERVICE" out
+RUN node scripts/build-service.mjs "$SERVICE" && mv "build/$SERVICE" out && chmod +x out/dist/turnout.js
 WORKDIR /src/out
 RUN npm ci --omit=dev --ignore-scripts && find node_modules -type f \( -name '*.d.*ts' -o -name '*.map' \) -delete
 

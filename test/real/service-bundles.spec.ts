@@ -1,14 +1,15 @@
 // Each service built alone, as `nx build NAME` does it.
 import { synthesizeLines } from '@turnout/traces';
 import {
+  answerAsAgent,
   configFile,
+  freePort,
   okJson,
   pauseOn,
   REPOSITORY_ROOT,
   resumeOf,
   REVIEW,
   runTurnout,
-  answerAsAgent,
   startNats,
   startScriptedEngine,
   startService,
@@ -67,4 +68,11 @@ it('the five serve a workflow, the console, and a sweep from the whole command',
   const trace = sandbox.file('t.jsonl', [...synthesizeLines({ plays: 1, turns: 3, maxContextTokens: 8000 })].join(''));
   const sweep = await runTurnout(['sweep', trace, '--nats', nats.url, '--format', 'json']);
   expect(JSON.parse(sweep.stdout).runs[0].report.result_digest).toEqual(expect.any(String));
+});
+
+it("exits by itself on a SIGTERM during start-up, as a container's first process must", async () => {
+  const flags = ['--nats', `nats://127.0.0.1:${await freePort()}`, '--nats-startup-timeout-secs', 600];
+  const program = sandbox.spawn(process.execPath, [built('discovery'), ...flags, '--prometheus-port', 0]);
+  await program.waitForOutput(/serving metrics/);
+  expect(await program.stop('SIGTERM')).toBe(1);
 });
