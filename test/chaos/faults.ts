@@ -2,6 +2,7 @@ import { type Link, sleep } from '@turnout/test-support';
 import type { Installation } from './installation';
 import { type Member, SERVICES } from './member';
 import { Random } from './random';
+import type { Traffic } from './traffic';
 
 const cards = (kinds: string[], actions: string[]) =>
   kinds.flatMap((kind) => actions.map((action) => ({ kind, action })));
@@ -40,11 +41,11 @@ export function describeFault({ atMs, action, target, forMs, delayMs }: Fault): 
   return `${atMs} ms: ${action} ${target.name}${action === 'delay' ? ` by ${delayMs} ms` : ''} for ${forMs} ms`;
 }
 
-/** Resolves when all are over. A fault waits for the one before it on the same target. */
-export async function inflict(faults: Fault[]): Promise<void> {
+/** Resolves when all are over. A fault waits for its place in the traffic, and for the one before it on its target. */
+export async function inflict(faults: Fault[], traffic: Traffic): Promise<void> {
   const last = new Map<Fault['target'], Promise<void>>();
   for (const fault of faults) {
-    const turn = Promise.all([last.get(fault.target), sleep(fault.atMs)]);
+    const turn = Promise.all([last.get(fault.target), traffic.passed(fault.atMs)]);
     last.set(
       fault.target,
       turn.then(() => inflictOne(fault)),

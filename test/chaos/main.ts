@@ -10,6 +10,8 @@ import { Tally } from './tally';
 
 const PAUSE_TTL_SECS = 1800;
 const FLAWS_SHOWN = 4;
+/** With fewer replies than this under faults, the checks of replies have had too little to judge. */
+const LEAST_SERVED_SHARE = 0.05;
 
 const flags = new Command('npm run chaos --')
   .option('--seed <n>', 'the first seed', positive, 1)
@@ -68,5 +70,7 @@ runHarness(async (sandbox) => {
     const { check } = PLANTS[flags.plant];
     console.log(`the check ${check} ${failures.flat().includes(check) ? 'caught' : 'MISSED'} the bug ${flags.plant}`);
   }
-  return failures.length === 0;
+  if (total.servedShare >= LEAST_SERVED_SHARE) return failures.length === 0;
+  console.log('FAILED: too few requests were served');
+  return false;
 });

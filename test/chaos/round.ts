@@ -38,9 +38,9 @@ export async function runRound(
   const { exchanges } = traffic.client;
   const giveUpSweep = new AbortController();
   const sweepAtMs = faults.find(({ target }) => target.kind === 'replay-worker' || target.kind === 'nats')?.atMs ?? 0;
-  const sweep = sleep(Math.max(0, sweepAtMs - SWEEP_LEAD_MS)).then(() => sweeps.check(giveUpSweep.signal));
+  const sweep = traffic.passed(sweepAtMs - SWEEP_LEAD_MS).then(() => sweeps.check(giveUpSweep.signal));
 
-  await Promise.all([inflict(faults), traffic.begin(planVisits(seed, 0, STORM_VISITS, STORM_MS), patienceMs)]);
+  await Promise.all([inflict(faults, traffic), traffic.begin(planVisits(seed, 0, STORM_VISITS, STORM_MS), patienceMs)]);
   const healedMs = Date.now();
   const sweepDeadline = setTimeout(() => giveUpSweep.abort(), 2 * patienceMs);
   const hung = !(await traffic.ended(patienceMs));

@@ -1,4 +1,5 @@
 import { isProvoked, isServed } from './checks/recovery';
+import { describeExchange } from './checks/replies';
 import type { Round } from './round';
 
 const percent = (share: number) => `${(share * 100).toFixed(1)}%`;
@@ -12,6 +13,7 @@ export class Tally {
   private requests = 0;
   private pauses = 0;
   private longestMs = 0;
+  private longest = '';
   private recoveryMs = 0;
 
   add({ storm, pauses, use, recoveryMs }: Round, faults: number): this {
@@ -24,14 +26,19 @@ export class Tally {
       const failure = exchange.ending === 'error' ? exchange.detail : exchange.ending;
       const ending = isServed(exchange) ? 'served' : isProvoked(exchange) ? 'rightly refused' : failure;
       this.endings.set(ending, (this.endings.get(ending) ?? 0) + 1);
-      this.longestMs = Math.max(this.longestMs, (exchange.endedMs ?? Date.now()) - exchange.sentMs);
+      const tookMs = (exchange.endedMs ?? Date.now()) - exchange.sentMs;
+      if (tookMs > this.longestMs) [this.longestMs, this.longest] = [tookMs, describeExchange(exchange)];
     }
     return this;
   }
 
+  /** Of the requests that were not rightly refused. */
+  get servedShare(): number {
+    return (this.endings.get('served') ?? 0) / (this.requests - (this.endings.get('rightly refused') ?? 0));
+  }
+
   get headline(): string {
-    const due = this.requests - (this.endings.get('rightly refused') ?? 0);
-    const served = percent((this.endings.get('served') ?? 0) / due);
+    const served = percent(this.servedShare);
     const counts = `${this.faults} faults, ${this.requests} requests, ${served} of those due served, ${this.pauses} pauses`;
     return `${counts}; requests ended within ${secs(this.longestMs)}, all was whole ${secs(this.recoveryMs)} after the faults`;
   }
@@ -39,6 +46,6 @@ export class Tally {
   get details(): string {
     const endings = [...this.endings].sort((a, b) => b[1] - a[1]).map(([name, count]) => `${name} ${count}`);
     const use = Object.entries(this.use).map(([budget, share]) => `${budget} ${percent(share)}`);
-    return `endings: ${endings.join(', ')}\nhighest use of budgets: ${use.join(', ')}`;
+    return `endings: ${endings.join(', ')}\nslowest: ${this.longest}\nhighest use of budgets: ${use.join(', ')}`;
   }
 }

@@ -8,6 +8,7 @@ import { wordsFor } from './words.cjs';
 /** A slow machine then stretches the plan, rather than drown in it. */
 const MAX_OPEN_VISITS = 400;
 const TICK_MS = 10;
+const LONGEST_STEP_MS = 100;
 const TOOLS = [{ type: 'function', function: { name: 'look', parameters: { type: 'object' } } }];
 
 /** A pause whose tool calls reached a client. */
@@ -28,6 +29,8 @@ function promptOf({ id, words, wordBytes, gapMs, toolRounds, promptBytes }: Visi
 export class Traffic {
   readonly client = new Client();
   readonly pauses: Pause[] = [];
+  /** Where the plan has got to, in its own milliseconds; Infinity once it is through. */
+  private planMs = 0;
   private readonly open = new Set<Promise<void>>();
 
   constructor(
@@ -35,24 +38,24 @@ export class Traffic {
     private readonly round: number,
   ) {}
 
-  /** A visit waits while no ingress runs. Resolves when the last has begun, or when none could begin for `patienceMs`. */
+  /**
+   * The plan's clock stops while the machine stalls, too much is open or no ingress runs, and never catches up.
+   * Resolves when the last visit has begun, or when none could begin for `patienceMs`.
+   */
   async begin(visits: Visit[], patienceMs: number): Promise<void> {
-    const startMs = Date.now();
+    this.planMs = 0;
     for (const visit of visits) {
-      const dueMs = Math.max(Date.now(), startMs + visit.atMs);
-      while (
-        Date.now() < dueMs ||
-        this.open.size >= MAX_OPEN_VISITS ||
-        !this.ingresses.some(({ serving }) => serving)
-      ) {
-        if (Date.now() > dueMs + patienceMs) return;
-        await sleep(TICK_MS);
-      }
+      if (!(await this.reach(visit.atMs, patienceMs))) break;
       const running = (visit.kind === 'workflow' ? this.runWorkflow(visit) : this.ask(visit)).then(
         () => void this.open.delete(running),
       );
       this.open.add(running);
     }
+    this.planMs = Infinity;
+  }
+
+  async passed(planMs: number): Promise<void> {
+    while (this.planMs < planMs) await sleep(Math.min(LONGEST_STEP_MS, planMs - this.planMs));
   }
 
   /** Whether all visits end within `patienceMs`. */
@@ -66,6 +69,18 @@ export class Traffic {
     const exchange = await this.step(pause.visit, 'resume', messages, [...pause.results, result], ingress, user);
     pause.resumes.push({ result, exchange });
     return exchange;
+  }
+
+  private async reach(planMs: number, patienceMs: number): Promise<boolean> {
+    const isHeldUp = () => this.open.size >= MAX_OPEN_VISITS || !this.ingresses.some(({ serving }) => serving);
+    for (let heldUpMs = 0; this.planMs < planMs || isHeldUp();) {
+      const fromMs = Date.now();
+      await sleep(TICK_MS);
+      const stepMs = Math.min(Date.now() - fromMs, LONGEST_STEP_MS);
+      if (!isHeldUp()) this.planMs += stepMs;
+      else if ((heldUpMs += stepMs) > patienceMs) return false;
+    }
+    return true;
   }
 
   private async ask(visit: Visit): Promise<void> {
