@@ -19,6 +19,8 @@ export interface InstallationOptions {
   rounds: number[];
   pauseTtlSecs: number;
   nodeArgs?: string[];
+  /** Leaves the links out, for a run with no faults. */
+  direct?: boolean;
 }
 
 /** What an engine wrote down of a call whose request had a `user`. */
@@ -138,7 +140,8 @@ export class Installation {
     this.members.push(new Member(this.sandbox, `${kind}-${index}`, kind, launch));
   }
 
-  private link(kind: string, name: string): Link {
+  private link(kind: string, name: string): Pick<Link, 'to'> {
+    if (this.options.direct) return { to: async (port) => port };
     this.links.push(new Link(this.sandbox, name, kind));
     return this.links.at(-1);
   }

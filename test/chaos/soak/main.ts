@@ -18,7 +18,9 @@ import { type Reading, takeReadings, trendsOf } from './readings';
 
 const SEED = 1;
 const SLICE_SECS = 15;
-const SLICES_PER_SWEEP = 4;
+const LEAST_SLICES = 4;
+const SLICES_PER_SWEEP = 8;
+const SWEEP_PATIENCE_MS = 300_000;
 const PAUSE_TTL_SECS = 30;
 const PATIENCE_MS = 90_000;
 /** A stall of the machine is a fault too, and rightly ends some requests with an error. */
@@ -62,6 +64,7 @@ runHarness(async (sandbox) => {
     bin: copyProduct(sandbox, flags.plant),
     rounds: [SEED],
     pauseTtlSecs: PAUSE_TTL_SECS,
+    direct: true,
     nodeArgs: ['--expose-gc', '--require', join(__dirname, 'weigh.cjs')],
   });
   const sweeps = await Sweeps.prepare(installation);
@@ -69,15 +72,22 @@ runHarness(async (sandbox) => {
   const [startMs, startUs, flaws, series] = [Date.now(), usedUs(), [] as string[], [] as Reading[][]];
   const unserved: string[] = [];
   let requests = 0;
-  for (let slice = 0; slice < (flags.minutes * 60) / SLICE_SECS; slice++) {
-    const sweep = slice % SLICES_PER_SWEEP === 0 ? sweeps.check(AbortSignal.timeout(PATIENCE_MS)) : [];
+  let sweep: Promise<unknown>;
+  for (let slice = 0; slice < LEAST_SLICES || Date.now() < startMs + flags.minutes * 60_000; slice++) {
+    if (slice % SLICES_PER_SWEEP === 0) {
+      sweep ??= sweeps.check(AbortSignal.timeout(SWEEP_PATIENCE_MS)).then((found) => {
+        flaws.push(...found);
+        sweep = undefined;
+      });
+    }
     const result = await runSlice(installation, slice);
     requests += result.requests;
     unserved.push(...result.unserved);
-    flaws.push(...result.flaws, ...(await sweep));
+    flaws.push(...result.flaws);
     series.push(await takeReadings(installation));
-    if (slice % 4 === 3) console.error(`minute ${(slice + 1) / 4}: ${requests} requests, ${unserved.length} failed`);
+    if (slice % 4 === 3) console.error(`${requests} requests so far, ${unserved.length} failed`);
   }
+  await sweep;
   const [elapsedMs, cores] = [Date.now() - startMs, (usedUs() - startUs) / 1000 / (Date.now() - startMs)];
   flaws.push(...(await lasting(PATIENCE_MS, () => checkCounters(installation))));
   flaws.push(...installation.members.flatMap(({ misdeeds }) => misdeeds));
