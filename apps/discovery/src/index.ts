@@ -5,7 +5,6 @@ import { WorkerKeys } from './worker-keys';
 import { WorkersController } from './api/workers.controller';
 import { ConfiguredWorkers } from './configured-workers';
 import { Drains } from './drains';
-import { EventStream } from './event-stream';
 import { KubernetesWorkers } from './kubernetes/kubernetes-workers';
 import { PodView } from './kubernetes/pod-view';
 import { Leadership } from './leadership';
@@ -31,7 +30,6 @@ export const startDiscovery: StartService = async (context) => {
       WorkerKeys,
       Drains,
       Reconciler,
-      EventStream,
     ],
   });
   const tables = app.get(FleetTables);

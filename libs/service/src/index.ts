@@ -1,7 +1,8 @@
 import 'reflect-metadata';
 
 export * from './cluster';
-export * from './event-publisher';
+export * from './events/event-publisher';
+export * from './events/event-stream';
 export * from './fleet-tables';
 export * from './listen';
 export * from './nest';

@@ -3,7 +3,8 @@ import { type Config, configDigest, type LiveConfig } from '@turnout/config';
 import type { ServiceName } from '@turnout/protocol';
 import type { Logger, Metrics, Tracing } from '@turnout/telemetry';
 import { Cluster } from './cluster';
-import { EventPublisher } from './event-publisher';
+import type { EventDelivery } from './events/event-delivery';
+import { EventPublisher } from './events/event-publisher';
 
 /** What the services of one process share. */
 export interface ProcessResources {
@@ -12,6 +13,7 @@ export interface ProcessResources {
   readonly log: Logger;
   readonly metrics: Metrics;
   readonly tracing: Tracing;
+  readonly eventDelivery: EventDelivery;
 }
 
 /** Everything that one service is handed. Any of its Nest providers can inject it. */
@@ -27,7 +29,7 @@ export class ServiceContext {
 
   constructor(
     readonly service: ServiceName,
-    { config, bus, log, metrics, tracing }: ProcessResources,
+    { config, bus, log, metrics, tracing, eventDelivery }: ProcessResources,
   ) {
     this.config = config;
     this.bus = bus;
@@ -35,7 +37,7 @@ export class ServiceContext {
     this.tracing = tracing;
     this.cluster = new Cluster(bus, service);
     this.log = log.child({ service, node: this.cluster.name });
-    this.events = new EventPublisher(bus, this.cluster.name, metrics);
+    this.events = new EventPublisher(eventDelivery, `/${bus.prefix}/${this.cluster.name}`);
     const announceDigest = (settings: Config): void => this.cluster.announce({ config_digest: configDigest(settings) });
     announceDigest(config.current);
     this.stopWatchingConfig = config.onChange(announceDigest);
@@ -44,7 +46,6 @@ export class ServiceContext {
   close(): void {
     this.stopWatchingConfig();
     this.cluster.close();
-    this.events.close();
   }
 }
 

@@ -2,6 +2,7 @@ import { type Bus, InProcessBus, NatsBus } from '@turnout/bus';
 import type { LiveConfig } from '@turnout/config';
 import { type ServiceName, VERSION } from '@turnout/protocol';
 import { type Logger, Metrics, Tracing } from '@turnout/telemetry';
+import { openEventDelivery } from './events/event-delivery';
 import { listen } from './listen';
 import { createProbeServer } from './probe-server';
 import { type RunningService, ServiceContext, type StartService } from './service-context';
@@ -37,9 +38,11 @@ export class ServiceHost {
     this.cleanups.push(tracing.close);
     const bus = (this.bus = await this.openBus(services.length === 1 ? services[0][0] : 'serve'));
     this.cleanups.push(() => bus.close());
+    const eventDelivery = openEventDelivery(bus, metrics, log);
+    this.cleanups.push(() => eventDelivery.close());
 
     for (const [name, start] of services) {
-      const context = new ServiceContext(name, { config, bus, log, metrics, tracing });
+      const context = new ServiceContext(name, { config, bus, log, metrics, tracing, eventDelivery });
       this.cleanups.push(() => context.close());
       const service = await start(context);
       this.running.push(service);

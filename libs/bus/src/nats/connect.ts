@@ -19,12 +19,12 @@ export interface NatsSettings {
 
 const RETRY_MS = 500;
 
-/**
- * Connects, waiting for a server that is not up yet. Once connected it redials for ever.
- * Replies come under `_INBOX.<role>`, so that permissions can keep each role from hearing another's.
- */
+/** Where replies come. It differs by role, so that permissions can keep one role from hearing another's. */
+export const inboxPrefixOf = (role: string): string => `_INBOX.${role}`;
+
+/** Connects, waiting for a server that is not up yet. Once connected it redials for ever. */
 export async function connectToNats(settings: NatsSettings, log: BusLog, role: string): Promise<NatsConnection> {
-  const options = { ...connectionOptions(settings), name: `turnout-${role}`, inboxPrefix: `_INBOX.${role}` };
+  const options = { ...connectionOptions(settings), name: `turnout-${role}`, inboxPrefix: inboxPrefixOf(role) };
   return retryAtStart(settings, log, `connect to NATS at ${String(options.servers)}`, () => connect(options));
 }
 

@@ -20,7 +20,7 @@ import {
   type Unsubscribe,
 } from '../bus';
 import { Listeners } from '../listeners';
-import { connectToNats, type NatsSettings } from './connect';
+import { connectToNats, inboxPrefixOf, type NatsSettings } from './connect';
 import { NatsKeyValue } from './nats-key-value';
 
 const NO_RESPONDERS_STATUS = 503;
@@ -39,7 +39,7 @@ export class NatsBus extends Bus {
       await connection.close();
       throw new Error('the NATS server has JetStream off; start it with -js');
     }
-    return new NatsBus(connection, settings.bus_prefix, settings.nats_replicas ?? 1, log);
+    return new NatsBus(connection, settings.bus_prefix, settings.nats_replicas ?? 1, inboxPrefixOf(role), log);
   }
 
   private constructor(
@@ -47,6 +47,7 @@ export class NatsBus extends Bus {
     readonly connection: NatsConnection,
     readonly prefix: string,
     readonly replicas: number,
+    readonly inboxPrefix: string,
     private readonly log: BusLog,
   ) {
     super();
