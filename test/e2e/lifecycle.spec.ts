@@ -33,13 +33,13 @@ it('starts in any order, NATS last, and takes a worker through every state', asy
   const [engine, nats] = [await startScriptedEngine(sandbox), await startNats(sandbox)];
   await Promise.all([engine.stop(), nats.stop()]);
   const settings = {
-    nats: nats.url,
     nats_startup_timeout_secs: 90,
     health_check_interval_secs: 0.1,
     drain_settle_secs: 0,
   };
   const file = configFile(sandbox, { ...settings, worker_urls: [engine.url] });
-  const starting = startService(sandbox, 'ingress', ['--config', file]);
+  const flags = ['--config', file, '--nats', nats.url];
+  const starting = startService(sandbox, 'ingress', flags);
   await new Promise((resolve) => setTimeout(resolve, 1500));
   await nats.start();
   const [ingress, events] = [await starting, await collectEvents(sandbox, nats, 'turnout.events.worker.*')];
@@ -49,10 +49,10 @@ it('starts in any order, NATS last, and takes a worker through every state', asy
     503,
   ]);
 
-  await startService(sandbox, 'discovery', ['--config', file]);
+  await startService(sandbox, 'discovery', flags);
   await statusIs('pending');
   await engine.start();
-  await startService(sandbox, 'engine-adapter', ['--config', file]);
+  await startService(sandbox, 'engine-adapter', flags);
   await ingress.ready();
   await engine.stop();
   await statusIs('failed');
@@ -90,7 +90,9 @@ it('outlives the loss of discovery, NATS, the adapter and an ingress', async () 
   const connection = await connect({ servers: nats.url });
   sandbox.defer(() => connection.close());
   const { streams } = await connection.jetstreamManager();
-  const kept = await streams.getMessage('TURNOUT_EVENTS', { last_by_subj: 'turnout.events.request.rejected' });
+  const kept = await eventually(() =>
+    streams.getMessage('TURNOUT_EVENTS', { last_by_subj: 'turnout.events.request.rejected' }),
+  );
   expect(kept.json().data.error_code).toMatch(/bus_unavailable|no_available_workers/);
 
   const cutByAdapter = await openStream(ingress, engine);

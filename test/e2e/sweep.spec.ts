@@ -1,4 +1,12 @@
-import { eventually, runTurnout, startNats, TURNOUT_BIN, useSandbox } from '@turnout/test-support';
+import {
+  asNatsUser,
+  collectEvents,
+  eventually,
+  runTurnout,
+  startNats,
+  TURNOUT_BIN,
+  useSandbox,
+} from '@turnout/test-support';
 import { synthesizeLines } from '@turnout/traces';
 import { connect } from 'nats';
 import { readFileSync } from 'node:fs';
@@ -8,8 +16,8 @@ const suite = useSandbox('suite');
 const sandbox = useSandbox();
 const TRACE = [...synthesizeLines({ plays: 3, turns: 10, maxContextTokens: 8000 })].join('');
 const GRID = ['--policy', 'least_wait,round_robin', '--workers', '1,3'];
-let nats, client, trace, localRuns, prefix, events;
-let installations = 0;
+const prefix = 'sweeps';
+let nats, client, trace, localRuns, events;
 
 /** Changes what a job's thread does on being told to simulate. */
 const onSimulate = (code) => `
@@ -24,7 +32,8 @@ const onSimulate = (code) => `
 const block = (ms) => `Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ${ms});`;
 
 async function startWorker(preload = '', url = nats.url) {
-  const flags = ['--nats', url, '--bus-prefix', prefix, '--prometheus-port', 0, '--replay-claim-secs', 2];
+  const bus = ['--nats', asNatsUser(url, 'replay-worker'), '--bus-prefix', prefix];
+  const flags = [...bus, '--prometheus-port', 0, '--replay-claim-secs', 2];
   const args = ['--require', sandbox.file('preload.cjs', preload), TURNOUT_BIN, 'replay-worker', ...flags];
   const worker = sandbox.spawn(process.execPath, args, { env: { TMPDIR: sandbox.dir() } });
   await worker.waitForOutput(/taking replay jobs/);
@@ -48,9 +57,6 @@ const ask = async (subject, body) =>
   (await client.request(`${prefix}.replay.${subject}`, JSON.stringify(body), { timeout: 20_000 })).json();
 
 beforeAll(async () => {
-  nats = await startNats(suite);
-  client = await connect({ servers: nats.url });
-  suite.defer(() => client.close());
   trace = suite.file('t.jsonl', TRACE);
   localRuns = JSON.parse(
     (await runTurnout(['sweep', trace, ...GRID, '--data-dir', suite.dir(), '--format', 'json'])).stdout,
@@ -58,10 +64,10 @@ beforeAll(async () => {
 });
 
 beforeEach(async () => {
-  prefix = `sweep${installations++}`;
-  const heard = (events = []);
-  client.subscribe(`${prefix}.events.replay.*`, { callback: (_error, message) => heard.push(message.json()) });
-  await client.flush();
+  nats = await startNats(sandbox, { prefix });
+  client = await connect({ servers: nats.url });
+  sandbox.defer(() => client.close());
+  events = await collectEvents(sandbox, nats, `${prefix}.events.replay.*`);
 });
 
 it('lists the runs in the order of the combinations, each as `replay` gives it', async () => {

@@ -1,6 +1,7 @@
-import { connect } from 'nats';
+import { connect, type Msg } from 'nats';
 import { stringify } from 'yaml';
 import { TURNOUT_BIN } from './command';
+import { withOwnNatsUser } from './nats-accounts';
 import type { Program, ProgramOptions } from './program';
 import type { Sandbox } from './sandbox';
 import { type Server, startNats } from './servers';
@@ -60,14 +61,14 @@ export interface ServiceOptions extends ProgramOptions {
   bin?: string;
 }
 
-/** Starts a service command on free ports, with a data folder of its own. Later flags beat earlier ones. */
+/** Starts a service command on free ports, with a data folder and a NATS user of its own. Later flags beat earlier ones. */
 export async function startService(
   sandbox: Sandbox,
   command: string,
   args: (string | number)[] = [],
   { nodeArgs = [], bin = TURNOUT_BIN, ...options }: ServiceOptions = {},
 ): Promise<Service> {
-  const flags = ['--port', 0, '--prometheus-port', 0, '--data-dir', sandbox.dir(), ...args];
+  const flags = ['--port', 0, '--prometheus-port', 0, '--data-dir', sandbox.dir(), ...withOwnNatsUser(command, args)];
   const program = sandbox.spawn(process.execPath, [...nodeArgs, bin, command, ...flags], options);
   await program.waitForOutput(/"msg":"started"/);
   const urlOf = (message: string) => new RegExp(`"url":"([^"]+)","msg":"${message}"`).exec(program.stderr)?.[1];
@@ -99,12 +100,18 @@ export async function startSplitGateway(
   return { nats, ingress, discovery, adapter, args };
 }
 
-/** A list that fills with the gateway's events, as an outside consumer would get them. */
+/** A list that fills with the gateway's events, as a live subscriber gets them, less the repeats of a resend. */
 export async function collectEvents(sandbox: Sandbox, nats: Server, subject = 'turnout.events.>') {
   const connection = await connect({ servers: nats.url, maxReconnectAttempts: -1, reconnectTimeWait: 50 });
   sandbox.defer(() => connection.close());
   const events = [];
-  connection.subscribe(subject, { callback: (_error, message) => void events.push(message.json()) });
+  const seen = new Set<string>();
+  const keep = (message: Msg) => {
+    if (message.headers?.has('Nats-Msg-Id') && seen.has(message.string())) return;
+    seen.add(message.string());
+    events.push(message.json());
+  };
+  connection.subscribe(subject, { callback: (_error, message) => keep(message) });
   await connection.flush();
   return events;
 }

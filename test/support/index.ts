@@ -1,6 +1,7 @@
 export * from './command';
 export * from './gateway';
 export * from './link';
+export * from './nats-accounts';
 export * from './ports';
 export * from './program';
 export * from './sandbox';

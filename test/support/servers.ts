@@ -1,5 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
+import { assertNothingDenied, NATS_PASSWORDS, shippedNatsConfig } from './nats-accounts';
 import { freePort } from './ports';
 import type { Program } from './program';
 import type { Sandbox } from './sandbox';
@@ -25,11 +26,27 @@ export class Server {
   }
 }
 
-export async function startNats(sandbox: Sandbox, { args = [], jetStream = true } = {}): Promise<Server> {
+/**
+ * Unless given flags of its own, the server has the shipped accounts, and anything that it denied fails the test when
+ * the sandbox closes.
+ */
+export async function startNats(
+  sandbox: Sandbox,
+  {
+    args = [],
+    jetStream = true,
+    accounts = jetStream && args.length === 0,
+    prefix = 'turnout',
+    expectDenials = false,
+  } = {},
+): Promise<Server> {
   const [port, dir] = [await freePort(), sandbox.dir()];
+  const config = accounts ? ['-c', sandbox.file('nats.conf', shippedNatsConfig(prefix))] : [];
   return new Server(`nats://127.0.0.1:${port}`, dir, async () => {
     const storage = jetStream ? ['-js', '-sd', dir] : [];
-    const program = sandbox.spawn('nats-server', ['-a', '127.0.0.1', '-p', port, ...storage, ...args]);
+    const flags = ['-a', '127.0.0.1', '-p', port, ...config, ...storage, ...args];
+    const program = sandbox.spawn('nats-server', flags, { env: NATS_PASSWORDS });
+    if (accounts && !expectDenials) sandbox.defer(() => assertNothingDenied(program.output));
     await program.waitForOutput(/Server is ready/);
     return program;
   }).start();
