@@ -1,15 +1,7 @@
-import {
-  LORA_EVENTS,
-  NODE_EVENTS,
-  REPLAY_EVENTS,
-  REQUEST_EVENTS,
-  UsageError,
-  WORKER_EVENTS,
-  WORKFLOW_EVENTS,
-} from '@turnout/protocol';
+import { EVENT_FAMILIES, UsageError } from '@turnout/protocol';
 import { z } from 'zod';
 
-const FAMILIES = [REQUEST_EVENTS, WORKER_EVENTS, LORA_EVENTS, WORKFLOW_EVENTS, REPLAY_EVENTS, NODE_EVENTS];
+const FAMILIES = Object.values(EVENT_FAMILIES);
 const KNOWN_TYPES = FAMILIES.flatMap(({ entity, verbs }) => verbs.map((verb) => `turnout.${entity}.${verb}`));
 const UNIT_MS: Readonly<Record<string, number>> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 
