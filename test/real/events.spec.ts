@@ -20,8 +20,6 @@ import {
 } from '@turnout/test-support';
 import { synthesizeLines } from '@turnout/traces';
 import { connect } from 'nats';
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { startVllm } from '../support/runtime-stand-ins';
 
 const suite = useSandbox('suite');
@@ -35,16 +33,14 @@ const PUBLIC_TYPES = Object.entries({
   node: ['status_changed'],
 }).flatMap(([entity, verbs]) => verbs.map((verb) => `turnout.${entity}.${verb}`));
 
-/** Fails the jobs with three workers, and holds the others until the file `go` is there. */
-const steerJobs = (go: string) => `
+/** Fails the jobs with three workers, and makes the others last past the second after which progress is told. */
+const STEER_JOBS = `
   const { parentPort } = require('node:worker_threads');
   if (parentPort) {
     const on = parentPort.on.bind(parentPort);
     parentPort.on = (event, handle) => on(event, (message) => {
       if (message?.kind === 'run' && message.settings.workers === 3) throw new Error('no threes');
-      while (message?.kind === 'run' && !require('node:fs').existsSync(${JSON.stringify(go)})) {
-        Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 50);
-      }
+      if (message?.kind === 'run') Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1100);
       handle(message);
     });
   }`;
@@ -94,15 +90,11 @@ async function provokeWorkers() {
   await okJson(fetch(`${ingress.url}/workers/${worker_id}`, { method: 'DELETE' }));
 }
 
-async function provokeReplays(live) {
-  const go = join(suite.dir(), 'go');
-  const nodeArgs = ['--require', suite.file('preload.cjs', steerJobs(go))];
+async function provokeReplays() {
+  const nodeArgs = ['--require', suite.file('preload.cjs', STEER_JOBS)];
   await startService(suite, 'replay-worker', gateway.args, { nodeArgs });
   const trace = suite.file('t.jsonl', [...synthesizeLines({ plays: 1, turns: 3, maxContextTokens: 2000 })].join(''));
-  const sweep = runTurnout(['sweep', trace, '--workers', '1,3', '--nats', gateway.nats.url]);
-  await eventually(() => expect(live.map(({ type }) => type)).toContain('turnout.replay.progress'));
-  writeFileSync(go, '');
-  await sweep;
+  await runTurnout(['sweep', trace, '--workers', '1,3', '--nats', gateway.nats.url]);
 }
 
 beforeAll(async () => {
@@ -112,7 +104,7 @@ beforeAll(async () => {
 
 it('keeps every type of event, each event once, and no prompt', async () => {
   const live = await collectEvents(suite, gateway.nats);
-  await Promise.all([provokeRequestsAndWorkflows().then(provokeWorkers), provokeReplays(live)]);
+  await Promise.all([provokeRequestsAndWorkflows().then(provokeWorkers), provokeReplays()]);
   const typesOf = (events) => [...new Set(events.map(({ type }) => type))].sort();
   await eventually(() => expect(typesOf(live)).toEqual([...PUBLIC_TYPES].sort()));
   const heard = [...live];
