@@ -37,7 +37,14 @@ function Plot(props: Props): VNode {
     chart.current = new Chart(canvas.current as HTMLCanvasElement, { type: 'line', data: { datasets: [] } });
     return () => chart.current?.destroy();
   }, []);
-  useEffect(() => chart.current && draw(chart.current, props));
+  useEffect(() => {
+    const redraw = (): void => chart.current && draw(chart.current, props);
+    redraw();
+    // A canvas keeps the colours that it was drawn in.
+    const scheme = matchMedia('(prefers-color-scheme: dark)');
+    scheme.addEventListener('change', redraw);
+    return () => scheme.removeEventListener('change', redraw);
+  });
   const latest = lines.map(({ label, field }) => `${label} ${format(series.at(-1)?.[field] ?? null)}`);
   return <canvas ref={canvas} role="img" aria-label={`${title}: ${latest.join(', ')}`} />;
 }
