@@ -13,6 +13,8 @@ export function optional<Schema extends z.ZodType>(schema: Schema): z.ZodType<z.
 export const jsonObject = z.custom<Record<string, unknown>>(isRecord, 'expected an object');
 export const optionalText = optional(z.string());
 export const optionalNumber = optional(z.number());
+/** Limits and bills are worked out from it, so nonsense counts as not given. */
+export const tokenCount = optional(z.uint32()).catch(undefined);
 export const optionalFlag = optional(z.boolean());
 export const NO_PARAMETERS = Object.freeze({ type: 'object', properties: {} });
 

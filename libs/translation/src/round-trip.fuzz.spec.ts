@@ -24,6 +24,13 @@ function streamOf(dialect: BackendDialect, reply: Reply): string {
   ]);
 }
 
+test('a count that is negative or absurd counts as not given', () => {
+  const usage = { prompt_tokens: -1, completion_tokens: 1e308, prompt_tokens_details: { cached_tokens: 0.5 } };
+  const body = JSON.stringify({ choices: [{ message: { content: 'x' }, finish_reason: 'stop' }], usage });
+  const { outcome } = translateReply('chat', 'messages', [body], { backendStreams: false });
+  expect(outcome.reply.usage).toEqual({ inputTokens: 0, outputTokens: 0 });
+});
+
 describe.each(BACKENDS)('%s', (dialect) => {
   const nativeReplies = replies(dialect === 'chat' ? undefined : dialect);
   const write = (conversation) =>

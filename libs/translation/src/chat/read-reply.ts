@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { StreamReader } from '../codec';
 import { readFailure } from '../failure';
-import { jsonObject, optional, optionalNumber, optionalText, partList } from '../fields';
+import { jsonObject, optional, optionalNumber, optionalText, partList, tokenCount } from '../fields';
 import { parseJson, writeJson } from '../json';
 import { type Ending, type PartEvent, type ReplyEvent, type StopReason, textEvents, type Usage } from '../reply';
 import { reasoningFields } from './reasoning';
@@ -31,11 +31,11 @@ const choice = z.object({
   matched_stop: optionalText.catch(undefined),
 });
 const usage = z.object({
-  prompt_tokens: optionalNumber,
-  completion_tokens: optionalNumber,
-  total_tokens: optionalNumber,
-  prompt_tokens_details: optional(z.object({ cached_tokens: optionalNumber })),
-  completion_tokens_details: optional(z.object({ reasoning_tokens: optionalNumber })),
+  prompt_tokens: tokenCount,
+  completion_tokens: tokenCount,
+  total_tokens: tokenCount,
+  prompt_tokens_details: optional(z.object({ cached_tokens: tokenCount })),
+  completion_tokens_details: optional(z.object({ reasoning_tokens: tokenCount })),
 });
 const completion = z.object({
   object: optionalText,

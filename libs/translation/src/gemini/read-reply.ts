@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { StreamReader } from '../codec';
 import { readFailure } from '../failure';
-import { jsonObject, optional, optionalFlag, optionalNumber, optionalText } from '../fields';
+import { jsonObject, optional, optionalFlag, optionalText, tokenCount } from '../fields';
 import { parseJson, writeJson } from '../json';
 import { type PartEvent, type ReplyEvent, signatureEvents, type StopReason, textEvents, type Usage } from '../reply';
 
@@ -13,10 +13,10 @@ const part = z.object({
   functionCall: optional(z.object({ id: optionalText, name: z.string(), args: optional(jsonObject) })),
 });
 const usage = z.object({
-  promptTokenCount: optionalNumber,
-  candidatesTokenCount: optionalNumber,
-  thoughtsTokenCount: optionalNumber,
-  cachedContentTokenCount: optionalNumber,
+  promptTokenCount: tokenCount,
+  candidatesTokenCount: tokenCount,
+  thoughtsTokenCount: tokenCount,
+  cachedContentTokenCount: tokenCount,
 });
 const response = z.object({
   error: z.unknown().optional(),

@@ -1,18 +1,18 @@
 import { z } from 'zod';
 import type { StreamReader } from '../codec';
 import { readFailure } from '../failure';
-import { optional, optionalNumber, optionalText } from '../fields';
+import { optional, optionalText, tokenCount } from '../fields';
 import { parseJson } from '../json';
 import { partEvents, type ReplyEvent, signatureEvents, type StopReason, textEvents, type Usage } from '../reply';
 import { unseal } from '../signatures';
 import { assistantBlock, readAssistantBlock } from './blocks';
 
 const usage = z.object({
-  input_tokens: optionalNumber,
-  output_tokens: optionalNumber,
-  cache_read_input_tokens: optionalNumber,
-  cache_creation_input_tokens: optionalNumber,
-  output_tokens_details: optional(z.object({ thinking_tokens: optionalNumber })),
+  input_tokens: tokenCount,
+  output_tokens: tokenCount,
+  cache_read_input_tokens: tokenCount,
+  cache_creation_input_tokens: tokenCount,
+  output_tokens_details: optional(z.object({ thinking_tokens: tokenCount })),
 });
 const stop = z.object({ stop_reason: optionalText, stop_sequence: optionalText });
 const message = stop.extend({ model: optionalText, content: z.array(assistantBlock), usage: optional(usage) });

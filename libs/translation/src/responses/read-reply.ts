@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { StreamReader } from '../codec';
 import { textPart } from '../conversation';
 import { readFailure } from '../failure';
-import { optional, optionalNumber, optionalText } from '../fields';
+import { optional, optionalNumber, optionalText, tokenCount } from '../fields';
 import { parseJson } from '../json';
 import { partEvents, type ReplyEvent, signatureEvents, type StopReason, textEvents } from '../reply';
 import { modelItem, readModelItem, refusalPart } from './items';
@@ -18,10 +18,10 @@ const response = z.object({
   incomplete_details: optional(z.object({ reason: optionalText })),
   usage: optional(
     z.object({
-      input_tokens: z.number(),
-      output_tokens: z.number(),
-      input_tokens_details: optional(z.object({ cached_tokens: optionalNumber })),
-      output_tokens_details: optional(z.object({ reasoning_tokens: optionalNumber })),
+      input_tokens: tokenCount,
+      output_tokens: tokenCount,
+      input_tokens_details: optional(z.object({ cached_tokens: tokenCount })),
+      output_tokens_details: optional(z.object({ reasoning_tokens: tokenCount })),
     }),
   ),
 });
@@ -101,8 +101,8 @@ function endOf({ error, incomplete_details: incomplete, usage }: z.output<typeof
     type: 'end',
     stop: incomplete ? cutShort : 'end',
     usage: usage && {
-      inputTokens: usage.input_tokens,
-      outputTokens: usage.output_tokens,
+      inputTokens: usage.input_tokens ?? 0,
+      outputTokens: usage.output_tokens ?? 0,
       cachedTokens: usage.input_tokens_details?.cached_tokens,
       reasoningTokens: usage.output_tokens_details?.reasoning_tokens,
     },
