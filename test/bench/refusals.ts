@@ -85,6 +85,10 @@ const CASES = {
       ),
     'aliases expanded',
   ],
+  'settings: 2^28 slots': [
+    () => ['replay', plain(ROW), '--config', plain('backend: llamacpp\nworkers: 4096\nmax_sequences: 65536')],
+    'slots over all workers',
+  ],
   'timing: an endless file': [() => timing('/dev/zero'), 'larger than 1 MiB'],
   'timing: 500,000 levels': [() => timing(plain('{\n"prefill":', '['.repeat(5e5), ']'.repeat(5e5), '}')), 'prefill'],
   'timing: 500,000 points': [() => timing(plain(`{"prefill":[${'0,'.repeat(5e5)}0]}`)), 'at most 1000 points'],

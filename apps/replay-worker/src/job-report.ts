@@ -1,7 +1,8 @@
 import type { JobOutcome } from '@turnout/jobs';
 import type { ShardResult } from '@turnout/live';
 import type { ReplayReport } from '@turnout/protocol';
-import { count, replayTables } from '@turnout/report';
+import { replayTables } from '@turnout/report';
+import { count } from '@turnout/units';
 import type { Report } from '@turnout/simulator';
 
 export function reportOf(outcome: JobOutcome): ReplayReport {

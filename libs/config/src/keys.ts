@@ -15,7 +15,7 @@ const SCALAR_TYPES = new Set<unknown>(['string', 'number', 'integer', 'boolean']
 const describeConfig = (): KeySchema => z.toJSONSchema(configSchema, { io: 'input', unrepresentable: 'any' });
 const asSchema = (value: unknown): KeySchema[] => (typeof value === 'object' && value ? [value as KeySchema] : []);
 
-export const flagOf = (path: readonly PropertyKey[]): string => `--${path.join('-').replaceAll('_', '-')}`;
+const flagOf = (path: readonly PropertyKey[]): string => `--${path.join('-').replaceAll('_', '-')}`;
 
 /** Every setting, with sections such as `server` opened up. */
 export function configKeys(section = describeConfig(), parents: readonly string[] = []): ConfigKey[] {

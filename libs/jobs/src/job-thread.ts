@@ -8,7 +8,7 @@ import { failure, type JobOutcome } from './outcome';
 import type { LocalFile, ThreadReply, ThreadRequest } from './thread-messages';
 
 /** The build puts it beside the command. */
-export const THREAD_SCRIPT = join(__dirname, 'replay-job.thread.js');
+const THREAD_SCRIPT = join(__dirname, 'replay-job.thread.js');
 
 /** The thread's script holds all the code that decides a result: readers, routing and simulator. */
 export async function buildId(script = THREAD_SCRIPT): Promise<string> {

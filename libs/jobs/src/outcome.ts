@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { JOB_VERSION } from './job';
 
 /** `trace` and `settings` are the submitter's to fix, so trying again is pointless. */
-export const FAULTS = ['trace', 'settings', 'worker'] as const;
+const FAULTS = ['trace', 'settings', 'worker'] as const;
 export type Fault = (typeof FAULTS)[number];
 
 const v = z.literal(JOB_VERSION);
@@ -35,7 +35,7 @@ export function parseOutcome(text: string): JobOutcome | undefined {
 }
 
 /** How often a job is started before a fault of the worker is taken to be the job's. */
-export const MAX_ATTEMPTS = 3;
+const MAX_ATTEMPTS = 3;
 
 export function isWorthRetrying(outcome: JobOutcome, attempt: number): boolean {
   return outcome.status === 'failed' && outcome.fault === 'worker' && attempt < MAX_ATTEMPTS;

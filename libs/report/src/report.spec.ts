@@ -1,7 +1,8 @@
 import { simulate, simulationSettings } from '@turnout/simulator';
 import { traceFromText } from '@turnout/traces';
 
-import { capacities, duration, replayPage, replayTables, sweepPage } from '.';
+import { duration } from '@turnout/units';
+import { capacities, replayPage, replayTables, sweepPage } from '.';
 
 const chartsOf = (html) => JSON.parse(/id="charts">(.*?)<\/script>/s.exec(html)[1]);
 

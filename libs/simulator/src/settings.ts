@@ -13,7 +13,10 @@ export const engineSettingsShape = {
   blocks: count.default(16_384).describe('KV cache blocks per worker.'),
   block_size: count.max(65_536).optional().describe("Tokens per KV cache block; by default the trace's."),
   context_length: count.default(1_048_576).describe('A longer prompt is rejected, and output is cut here.'),
-  max_sequences: count.default(256).describe('Requests that a worker runs at once; for llamacpp, its slots.'),
+  max_sequences: count
+    .max(65_536)
+    .default(256)
+    .describe('Requests that a worker runs at once; for llamacpp, its slots.'),
   max_batched_tokens: count.default(8192).describe('Tokens that one pass computes at most.'),
   preemption_mode: z.enum(['lifo', 'fifo']).default('lifo').describe('vllm: preempt the newest or the oldest request.'),
   schedule_policy: z.enum(['fifo', 'lpm']).default('fifo').describe('sglang: admit by arrival or by longest prefix.'),

@@ -1,3 +1,4 @@
+import { UsageError } from '@turnout/protocol';
 import type { TraceGraph } from '@turnout/traces';
 import { checkSupported } from './capabilities';
 import { type Gate, GatedReplay } from './replay/gated-replay';
@@ -6,6 +7,9 @@ import { Workload } from './replay/workload';
 import { buildReport, type Report } from './report/report';
 import type { RequestRow } from './report/rows';
 import type { SimulationSettings } from './settings';
+
+/** Each is made at the start, used or not. */
+const MAX_SLOTS = 2 ** 20;
 
 export interface SimulateOptions {
   /** Called about a hundred times. */
@@ -49,6 +53,9 @@ function prepare(
   { wallClockMs = () => 0, maxStretchSteps }: SimulateOptions,
 ): { parts: ConstructorParameters<typeof Replay>; finish: (replay: Replay) => Simulation } {
   checkSupported(settings, graph.format);
+  if (settings.backend === 'llamacpp' && settings.workers * settings.max_sequences > MAX_SLOTS) {
+    throw new UsageError(`a replay takes at most ${MAX_SLOTS} slots over all workers`);
+  }
   const startedAtMs = wallClockMs();
   const resolved = { ...settings, block_size: settings.block_size ?? graph.blockSize };
   return {

@@ -6,4 +6,4 @@ export { AGENTIC_SCHEMA, AGENTIC_VERSION } from './mooncake/agentic-schema';
 export { agenticMooncakeLines } from './mooncake/write-agentic';
 export type { ReadOptions } from './read-options';
 export { TraceError } from './trace-error';
-export { SYNTH_DEFAULTS, synthesize, synthesizeLines, type SynthOptions } from './weka/synthesize';
+export { synthesizeLines, type SynthOptions } from './weka/synthesize';

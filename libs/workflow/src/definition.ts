@@ -1,7 +1,7 @@
 import { z } from 'zod';
 
 /** Ceilings that no setting can raise. */
-export const MOST_STEPS = 32;
+const MOST_STEPS = 32;
 export const MOST_PARALLEL = 32;
 const WEEK_SECS = 7 * 86_400;
 

@@ -22,7 +22,7 @@ export interface PlanFault {
   readonly stepIndex?: number;
 }
 
-export function stepId(name: string): string {
+function stepId(name: string): string {
   return name
     .trim()
     .toLowerCase()

@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 
 import type { CalibrateFlags } from '../live/run-calibrate';
 import type { CompareFlags } from '../live/run-compare';
-import { formatOption, wholeNumber } from './trace-flags';
+import { busPrefixOption, formatOption, natsCredsOption, wholeNumber } from './shared-flags';
 
 function decimal(text: string): number {
   if (text.trim() !== '' && Number.isFinite(Number(text))) return Number(text);
@@ -25,8 +25,8 @@ export const targetOptions = (): Option[] => [
   new Option('--max-gap-secs <n>', 'the longest idle gap, after --speedup').argParser(decimal),
   new Option('--chars-per-token <n>', 'as `turnout calibrate` prints it (default: 4)').argParser(decimal),
   new Option('--nats <url>', 'send from replay workers that list the target in --replay-targets'),
-  new Option('--nats-creds <file>', 'NATS credentials file'),
-  new Option('--bus-prefix <name>', 'the installation on that NATS (default: turnout)'),
+  natsCredsOption(),
+  busPrefixOption(),
   new Option('--shards <n>', 'replay slots to spread the plays over (default: 2)').argParser(wholeNumber(1, 256)),
   new Option('--start-delay-secs <n>', 'time for them to get ready (default: 10)').argParser(wholeNumber(1, 3600)),
 ];

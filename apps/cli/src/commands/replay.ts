@@ -5,7 +5,7 @@ import type { ReplayFlags } from '../replay/run-replay';
 import type { SweepFlags } from '../replay/run-sweep';
 import type { Choice } from '../replay/setting-flags';
 import { targetOptions } from './live';
-import { formatOption, wholeNumber, withReadFlags } from './trace-flags';
+import { busPrefixOption, formatOption, natsCredsOption, wholeNumber, withReadFlags } from './shared-flags';
 
 function simulatingCommand(program: Command, name: string, description: string): Command {
   return withReadFlags(program.command(name))
@@ -46,8 +46,8 @@ export function replayCommand(program: Command): void {
 export function sweepCommand(program: Command): void {
   const command = simulatingCommand(program, 'sweep', 'replay every combination of settings given as comma lists')
     .addOption(new Option('--nats <url>', 'run the jobs on replay workers, not on local threads').env('TURNOUT_NATS'))
-    .option('--nats-creds <file>', 'NATS credentials file')
-    .option('--bus-prefix <name>', 'the installation on that NATS (default: turnout)')
+    .addOption(natsCredsOption())
+    .addOption(busPrefixOption())
     .option('--threads <n>', 'local threads (default: one per core, as far as memory allows)', wholeNumber(1, 256))
     .option('--data-dir <dir>', 'where local results are kept, so that a sweep can resume (default: .turnout)')
     .option('--rerun', 'run finished jobs again')

@@ -2,7 +2,7 @@ import { type Command, Option } from 'commander';
 
 import type { RecordFlags } from '../recording/run-record';
 import type { ConvertFlags, InspectFlags, SynthFlags } from '../replay/trace-tools';
-import { formatOption, wholeNumber, withReadFlags } from './trace-flags';
+import { busPrefixOption, formatOption, natsCredsOption, wholeNumber, withReadFlags } from './shared-flags';
 
 const tools = (): Promise<typeof import('../replay/trace-tools')> => import('../replay/trace-tools');
 
@@ -28,8 +28,8 @@ export function traceCommand(program: Command): void {
     .description("write a gateway's live traffic, without its text, as Agentic Mooncake v2")
     .requiredOption('--output <file>', 'a new file; gzipped if the name ends in .gz')
     .addOption(new Option('--nats <url>', "the gateway's NATS").env('TURNOUT_NATS'))
-    .option('--nats-creds <file>', 'NATS credentials file')
-    .option('--bus-prefix <name>', 'the installation on that NATS (default: turnout)')
+    .addOption(natsCredsOption())
+    .addOption(busPrefixOption())
     .option('--config <file>', "the gateway's file, for its NATS settings")
     .option('--duration-secs <n>', 'stop after this long (default: at Ctrl-C)', wholeNumber(1, 2_000_000))
     .option('--max-requests <n>', 'stop after this many (default: 500000)', wholeNumber(1, 5_000_000))

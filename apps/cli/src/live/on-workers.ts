@@ -3,7 +3,7 @@ import { type LivePlan, type LiveSettings, shardCount, type ShardResult } from '
 import type { ReadOptions, TraceFile, TraceGraph } from '@turnout/traces';
 
 import { openQueue, type QueueFlags } from '../replay/open-queue';
-import type { ProgressBar } from '../replay/progress-bar';
+import type { ProgressBar } from '../output/progress-bar';
 
 const DEFAULT_SHARDS = 2;
 const DEFAULT_START_DELAY_SECS = 10;

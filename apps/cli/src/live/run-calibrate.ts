@@ -1,12 +1,14 @@
 import { calibrate, type CalibrationOptions, Endpoint, liveSettings } from '@turnout/live';
-import { count, duration, percent, rate, type Table } from '@turnout/report';
+import type { Table } from '@turnout/report';
+import { count, duration, percent, rate } from '@turnout/units';
 import type { TimingProfile } from '@turnout/simulator';
 import { dirname } from 'node:path';
 
-import type { FormatFlag } from '../commands/trace-flags';
-import { checkFolder, jsonText, printJson, writeWhole } from '../replay/output-file';
-import { startProgressBar } from '../replay/progress-bar';
-import { printTables } from '../replay/text-table';
+import type { FormatFlag } from '../commands/shared-flags';
+import { checkFolder, writeWhole } from '../output/files';
+import { jsonText, printJson } from '../output/json';
+import { startProgressBar } from '../output/progress-bar';
+import { printTables } from '../output/text-table';
 import { asSettings } from './flag-keys';
 
 const POOR_FIT = 0.15;

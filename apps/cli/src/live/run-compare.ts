@@ -1,13 +1,14 @@
 import { readJsonFile } from '@turnout/files';
 import { comparableReportSchema, compareReports, type Comparison } from '@turnout/live';
-import { duration, percent, rate, type Table } from '@turnout/report';
+import type { Table } from '@turnout/report';
+import { duration, percent, rate } from '@turnout/units';
 import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { z } from 'zod';
 
-import type { FormatFlag } from '../commands/trace-flags';
-import { printJson } from '../replay/output-file';
-import { printTables } from '../replay/text-table';
+import type { FormatFlag } from '../commands/shared-flags';
+import { printJson } from '../output/json';
+import { printTables } from '../output/text-table';
 
 /** A report lists its plays, and this holds about a million. */
 const MAX_REPORT_MIB = 256;

@@ -1,11 +1,11 @@
 import { drive, type LiveReport, type LiveSettings, liveSettings, liveSettingsShape, mergeShards } from '@turnout/live';
 import type { ShardResult } from '@turnout/live';
 import { UsageError } from '@turnout/protocol';
-import { count, duration, rate } from '@turnout/report';
+import { count, duration, rate } from '@turnout/units';
 import { checkSupported, SIMULATOR_CAPABILITIES } from '@turnout/simulator';
 import { listTraceFiles, readTrace, type TraceGraph } from '@turnout/traces';
 
-import { type ProgressBar, startProgressBar } from '../replay/progress-bar';
+import { type ProgressBar, startProgressBar } from '../output/progress-bar';
 import { describePaths, readOptionsOf } from '../replay/read-options';
 import { checkOutput } from '../replay/run-output';
 import { present, type ReplayFlags } from '../replay/run-replay';

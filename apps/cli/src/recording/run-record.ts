@@ -3,13 +3,13 @@ import { loadConfig } from '@turnout/config';
 import { UsageError } from '@turnout/protocol';
 import { Recorder, type RecordingSummary } from '@turnout/recording';
 
-import { busOverrides, type QueueFlags } from '../replay/open-queue';
+import { type BusFlags, busOverrides } from '../bus-flags';
+import { STOP_SIGNALS } from '../output/scratch-folder';
 
-const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 const SILENCE_MS = 15_000;
 const NOTHING_HEARD = 'capture is on only where ingress has --capture-key or TURNOUT_CAPTURE_KEY';
 
-export interface RecordFlags extends QueueFlags {
+export interface RecordFlags extends BusFlags {
   readonly config?: string;
   readonly output: string;
   readonly maxRequests?: number;

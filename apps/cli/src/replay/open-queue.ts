@@ -1,19 +1,17 @@
-import { loadConfig, type Override } from '@turnout/config';
+import { loadConfig } from '@turnout/config';
 import { type JobQueue, LocalJobQueue } from '@turnout/jobs';
 import type { TraceFile } from '@turnout/traces';
 import { stat } from 'node:fs/promises';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 
+import { type BusFlags, busOverrides } from '../bus-flags';
+
 const THREAD_BASE_BYTES = 200e6;
 /** A loaded trace and its replay take about twice the trace's text, and gzip packs that text about fourfold. */
 const BYTES_PER_TRACE_BYTE = { plain: 2, gzipped: 8 };
 
-export interface QueueFlags {
-  readonly nats?: string;
-  readonly natsCreds?: string;
-  readonly busPrefix?: string;
-  readonly dataDir?: string;
+export interface QueueFlags extends BusFlags {
   readonly threads?: number;
 }
 
@@ -28,19 +26,6 @@ export async function openQueue(
   if (config.nats.length > 0) return (await import('@turnout/replay-worker')).JetStreamJobQueue.connect(config, notice);
   const threads = flags.threads ?? (await threadsThatFit(files));
   return new LocalJobQueue({ threads, resultsDir: join(config.data_dir, 'replay-results') });
-}
-
-export function busOverrides(flags: QueueFlags, gatewayKeys: Record<string, unknown> = {}): Override[] {
-  const fromFile = Object.entries(gatewayKeys).filter(([key]) => /^(nats|bus_prefix|data_dir)/.test(key));
-  const fromFlags = Object.entries({
-    nats: flags.nats,
-    nats_creds: flags.natsCreds,
-    bus_prefix: flags.busPrefix,
-    data_dir: flags.dataDir,
-  });
-  return [...fromFile, ...fromFlags].flatMap(([key, value]): Override[] =>
-    value === undefined || value === '' ? [] : [{ path: [key], value, source: `--${key.replaceAll('_', '-')}` }],
-  );
 }
 
 /** Each thread loads its own copy of the trace. */

@@ -2,7 +2,8 @@ import { UsageError } from '@turnout/protocol';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 
-import { checkFolder, jsonText, writeWhole } from './output-file';
+import { checkFolder, writeWhole } from '../output/files';
+import { jsonText } from '../output/json';
 
 export interface OutputFlags {
   readonly outputDir?: string;

@@ -1,19 +1,20 @@
 import { jsonLines } from '@turnout/files';
 import { type SimulatedLimits, simulateWithin } from '@turnout/jobs';
 import { UsageError } from '@turnout/protocol';
-import { count, duration, QUALIFICATION_NOTE, replayPage, replayTables } from '@turnout/report';
+import { QUALIFICATION_NOTE, replayPage, replayTables } from '@turnout/report';
+import { count, duration } from '@turnout/units';
 import { checkSupported, type Simulation, type SimulationSettings } from '@turnout/simulator';
 import { detectFormat, listTraceFiles, type ReadOptions, readTrace, type TraceFile } from '@turnout/traces';
 
-import type { FormatFlag } from '../commands/trace-flags';
+import type { FormatFlag } from '../commands/shared-flags';
 import { combine } from './combinations';
-import { printJson } from './output-file';
-import { startProgressBar } from './progress-bar';
+import { printJson } from '../output/json';
+import { startProgressBar } from '../output/progress-bar';
 import { describePaths, readOptionsOf } from './read-options';
 import { checkOutput, type OutputFlags, saveReport, saveRows } from './run-output';
 import type { Choice } from './setting-flags';
 import { withSettingsFile } from './settings-file';
-import { printTables } from './text-table';
+import { printTables } from '../output/text-table';
 
 export interface ReplayFlags extends ReadOptions, FormatFlag, OutputFlags {
   readonly config?: string;

@@ -7,14 +7,14 @@ import { createInterface } from 'node:readline';
 
 import { combine } from './combinations';
 import { openQueue, type QueueFlags } from './open-queue';
-import { printJson } from './output-file';
+import { printJson } from '../output/json';
 import { describePaths } from './read-options';
 import type { ReplayFlags } from './run-replay';
 import { checkOutput, saveReport, saveRows } from './run-output';
 import type { Choice } from './setting-flags';
 import { withSettingsFile } from './settings-file';
 import { SweepProgress } from './sweep-progress';
-import { printTables } from './text-table';
+import { printTables } from '../output/text-table';
 import { configSnippet, winnerOf } from './winner';
 
 export interface SweepFlags extends ReplayFlags, QueueFlags {

@@ -2,7 +2,7 @@ import type { Job, JobOutcome, JobWatcher } from '@turnout/jobs';
 import { UsageError } from '@turnout/protocol';
 import { settingText } from '@turnout/report';
 
-import { startProgressBar } from './progress-bar';
+import { startProgressBar } from '../output/progress-bar';
 
 /** Collects a sweep's outcomes, with a line for each and a bar for all. */
 export class SweepProgress implements JobWatcher {

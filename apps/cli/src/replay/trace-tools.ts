@@ -1,13 +1,14 @@
 import { UsageError } from '@turnout/protocol';
-import { count, duration, percent } from '@turnout/report';
+import { count, duration, percent } from '@turnout/units';
 import * as traces from '@turnout/traces';
 import { realpath } from 'node:fs/promises';
 import { pipeline } from 'node:stream/promises';
 
-import type { FormatFlag } from '../commands/trace-flags';
-import { printJson, writeWhole } from './output-file';
+import type { FormatFlag } from '../commands/shared-flags';
+import { writeWhole } from '../output/files';
+import { printJson } from '../output/json';
 import { readOptionsOf } from './read-options';
-import { textTable } from './text-table';
+import { textTable } from '../output/text-table';
 
 /** Laying out a table takes time that grows with the square of its rows. */
 const MAX_TABLE_PLAYS = 1000;

@@ -1,4 +1,5 @@
-import { count, duration, percent, type Sweep } from '@turnout/report';
+import type { Sweep } from '@turnout/report';
+import { count, duration, percent } from '@turnout/units';
 import { routingSettings } from '@turnout/routing';
 import { stringify } from 'yaml';
 

@@ -1,6 +1,6 @@
 import { httpsFormOf, UsageError, workerAddressSchema, type WorkerStatus } from '@turnout/protocol';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { textTable } from '../replay/text-table';
+import { textTable } from '../output/text-table';
 import { AdminClient, type GatewayFlags } from './admin-client';
 
 const POLL_MS = 500;

@@ -46,7 +46,7 @@ const NOTHING_FROM_OUTSIDE = "default-src 'none'; script-src 'unsafe-inline'; st
 const NARROW_COLUMNS = 6;
 
 /** Chart.js as one browser script, which defines the global `Chart`. */
-export function chartLibrary(): string {
+function chartLibrary(): string {
   const source = readFileSync(join(dirname(require.resolve('chart.js')), 'chart.umd.min.js'), 'utf8');
   return source.replace(/^\/\/# sourceMappingURL=.*$/m, '');
 }

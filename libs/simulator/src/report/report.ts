@@ -69,7 +69,7 @@ interface Run {
   readonly driver: Pick<Driver, 'outcomes' | 'trajectoriesMs'> & { lifecycle: { count: number; digest(): string } };
 }
 
-export function latencyFields<Name extends string>(name: Name, summary: Summary): LatencyFields<Name> {
+function latencyFields<Name extends string>(name: Name, summary: Summary): LatencyFields<Name> {
   const fields = Object.entries(summary).map(([statistic, ms]) => [`${statistic}_${name}_ms`, ms]);
   return Object.fromEntries(fields) as LatencyFields<Name>;
 }

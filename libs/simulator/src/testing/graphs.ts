@@ -5,7 +5,7 @@ import { simulate } from '../simulate';
  * A graph with blocks of 4 tokens. A request is { text, out, at, play, after }: each letter of `text` is a block,
  * and `after` lists [request, delayMs, trigger].
  */
-export function graphOf(rows, format = 'agentic_mooncake') {
+function graphOf(rows, format = 'agentic_mooncake') {
   const ids = new Map();
   const idOf = (prefix) => ids.get(prefix) ?? ids.set(prefix, ids.size).get(prefix);
   const plays = [];

@@ -13,7 +13,7 @@ export interface SynthOptions {
   readonly blockSize?: number;
 }
 
-export const SYNTH_DEFAULTS = { seed: 0, plays: 24, turns: 30, maxContextTokens: 256_000, blockSize: 64 } as const;
+const SYNTH_DEFAULTS = { seed: 0, plays: 24, turns: 30, maxContextTokens: 256_000, blockSize: 64 } as const;
 
 /** Means and shares in the range of public coding-agent traces. */
 const SHAPE = {
@@ -34,7 +34,7 @@ const SHAPE = {
 type Role = typeof SHAPE.main | typeof SHAPE.subagent;
 
 /** A seeded Weka corpus of coding-agent sessions, one play at a time. */
-export function* synthesize(options: SynthOptions = {}): Generator<WekaPlay> {
+function* synthesize(options: SynthOptions = {}): Generator<WekaPlay> {
   const settings = { ...SYNTH_DEFAULTS, ...options };
   const generator = xoroshiro128plus(settings.seed);
   // The first outputs follow a small seed closely.

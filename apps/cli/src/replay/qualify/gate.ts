@@ -4,7 +4,8 @@ import { agenticMooncakeLines, loadTrace, type TraceFormat } from '@turnout/trac
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 
-import { withScratchFolder, writeWhole } from '../output-file';
+import { writeWhole } from '../../output/files';
+import { withScratchFolder } from '../../output/scratch-folder';
 import { ASPECTS, type Evidence, type LegInput, runCommandLeg, runLibraryLeg } from './legs';
 
 const BACKENDS = ['vllm', 'sglang'];

@@ -4,11 +4,12 @@ import type { ReadOptions } from '@turnout/traces';
 import { join } from 'node:path';
 import { z } from 'zod';
 
-import type { FormatFlag } from '../../commands/trace-flags';
-import { jsonText, checkFolder, printJson, writeWhole } from '../output-file';
-import { startProgressBar } from '../progress-bar';
+import type { FormatFlag } from '../../commands/shared-flags';
+import { checkFolder, writeWhole } from '../../output/files';
+import { jsonText, printJson } from '../../output/json';
+import { startProgressBar } from '../../output/progress-bar';
 import { readOptionsOf } from '../read-options';
-import { printTables } from '../text-table';
+import { printTables } from '../../output/text-table';
 import { type GateResult, runGate } from './gate';
 import { ASPECTS } from './legs';
 

@@ -26,3 +26,7 @@ export function withReadFlags(command: Command): Command {
     .option('--trace-block-size <tokens>', 'tokens per hash in plain Mooncake (default: 512)', wholeNumber(1, 2 ** 24))
     .addOption(basis.choices(['auto', 'relative', 'absolute']));
 }
+
+export const natsCredsOption = (): Option => new Option('--nats-creds <file>', 'NATS credentials file');
+export const busPrefixOption = (): Option =>
+  new Option('--bus-prefix <name>', 'the installation on that NATS (default: turnout)');

@@ -1,35 +1,11 @@
 import { messageOf, UsageError } from '@turnout/protocol';
-import { createWriteStream, mkdtempSync, rmSync } from 'node:fs';
+import { createWriteStream } from 'node:fs';
 import { access, constants, mkdir, realpath, rename, stat } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { createGzip } from 'node:zlib';
 
-const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
-
-/** Lends a folder that is removed afterwards, even if a signal ends the command. */
-export async function withScratchFolder<T>(
-  parent: string,
-  use: (folder: string, stopped: AbortSignal) => Promise<T>,
-): Promise<T> {
-  const folder = mkdtempSync(join(parent, '.turnout-'));
-  const stopped = new AbortController();
-  const remove = (): void => {
-    for (const signal of STOP_SIGNALS) process.off(signal, onSignal);
-    rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
-  };
-  const onSignal = (signal: NodeJS.Signals): void => {
-    stopped.abort();
-    remove();
-    process.kill(process.pid, signal);
-  };
-  for (const signal of STOP_SIGNALS) process.on(signal, onSignal);
-  try {
-    return await use(folder, stopped.signal);
-  } finally {
-    remove();
-  }
-}
+import { withScratchFolder } from './scratch-folder';
 
 /** Streams text to a file that appears whole or not at all, gzipped if its name says so. */
 export async function writeWhole(path: string, text: Iterable<string> | AsyncIterable<string>): Promise<void> {
@@ -48,14 +24,6 @@ export async function writeWhole(path: string, text: Iterable<string> | AsyncIte
   } catch (error) {
     throw new UsageError(`cannot write ${path}: ${messageOf(error)}`, { cause: error });
   }
-}
-
-export function printJson(value: unknown): void {
-  process.stdout.write(jsonText(value));
-}
-
-export function jsonText(value: unknown): string {
-  return `${JSON.stringify(value, null, 2)}\n`;
 }
 
 /** Checks that a folder can be made or written to, without making it: a failed run leaves nothing behind. */
