@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
 import type * as Consumers from '../events/consumers';
 import type { TailFlags } from '../events/tail';
-import { wholeNumber } from './trace-flags';
+import { wholeNumber } from './shared-flags';
 
 const consumers = (): Promise<typeof Consumers> => import('../events/consumers');
 

@@ -3,11 +3,11 @@ import { loadConfig } from '@turnout/config';
 import { UsageError } from '@turnout/protocol';
 import { eventStreamName } from '@turnout/service';
 import { ErrorCode, type NatsError } from 'nats';
-import { busOverrides, type QueueFlags } from '../replay/open-queue';
+import { type BusFlags, busOverrides } from '../bus-flags';
 
 const STREAM_NOT_FOUND = 10059;
 
-export interface BusFlags extends QueueFlags {
+export interface BusFlags extends BusFlags {
   readonly config?: string;
 }
 
