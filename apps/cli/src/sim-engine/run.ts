@@ -7,8 +7,9 @@ import { Command, Option } from 'commander';
 export async function runSimEngine(description: string, args: string[]): Promise<void> {
   const { timing, ...options } = parseFlags(description, args);
   const engine = await startSimEngine({ ...(options as SimEngineOptions), timing: await readTiming(String(timing)) });
+  const stopped = Promise.race([once(process, 'SIGTERM'), once(process, 'SIGINT')]);
   console.error(`Simulating the model "${engine.model}" at ${engine.url}`);
-  await Promise.race([once(process, 'SIGTERM'), once(process, 'SIGINT')]);
+  await stopped;
   await engine.close();
 }
 
