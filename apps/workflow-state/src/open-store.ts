@@ -13,7 +13,10 @@ import { MemoryShelf } from './stores/shelf';
 const REDIS_TIMEOUT_MS = 3_000;
 const LONGEST_RECONNECT_MS = 1_000;
 
-export type Backend = 'memory' | 'file' | 'redis';
+export type Backend = NonNullable<Config['workflow_state']['backend']>;
+
+/** Whether several replicas can use one store of this kind. */
+export const IS_SHARED: Readonly<Record<Backend, boolean>> = { memory: false, file: false, redis: true };
 
 export function backendOf({ workflow_state, redis }: Config): Backend {
   return workflow_state.backend ?? (redis ? 'redis' : 'file');
@@ -23,7 +26,7 @@ const folderOf = ({ data_dir, bus_prefix }: Config): string => join(data_dir, 'w
 
 /** Whether an earlier process may have left pauses behind. */
 export function mayHoldPauses(backend: Backend, config: Config): boolean {
-  return backend === 'redis' || (backend === 'file' && existsSync(folderOf(config)));
+  return IS_SHARED[backend] || (backend === 'file' && existsSync(folderOf(config)));
 }
 
 export async function openStore(backend: Backend, context: ServiceContext): Promise<PauseStore> {

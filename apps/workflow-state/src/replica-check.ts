@@ -10,7 +10,7 @@ import {
 import { defineRpc, UsageError } from '@turnout/protocol';
 import type { ServiceContext } from '@turnout/service';
 import { z } from 'zod';
-import type { Backend } from './open-store';
+import { type Backend, IS_SHARED } from './open-store';
 import type { PauseStore } from './stores/pause-store';
 
 const FIRST_WAIT_MS = 300;
@@ -23,7 +23,11 @@ type Replica = z.infer<typeof replicaSchema>;
 const INTRODUCE = defineRpc({ subject: 'workflows.introduce', request: replicaSchema, reply: replicaSchema });
 
 function canShare(a: Replica, b: Replica): boolean {
-  return a.backend === 'redis' && b.backend === 'redis' && (a.identity ?? b.identity) === (b.identity ?? a.identity);
+  return (
+    a.backend === b.backend &&
+    IS_SHARED[a.backend as Backend] &&
+    (a.identity ?? b.identity) === (b.identity ?? a.identity)
+  );
 }
 
 export function otherReplicas({ cluster }: ServiceContext): string[] {

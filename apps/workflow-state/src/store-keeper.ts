@@ -3,7 +3,7 @@ import type { Unsubscribe } from '@turnout/bus';
 import type { Config } from '@turnout/config';
 import { messageOf, UsageError } from '@turnout/protocol';
 import { ServiceContext } from '@turnout/service';
-import { type Backend, backendOf, mayHoldPauses, openStore } from './open-store';
+import { type Backend, backendOf, IS_SHARED, mayHoldPauses, openStore } from './open-store';
 import { cannotShare, joinReplicas, otherReplicas } from './replica-check';
 import type { PauseStore } from './stores/pause-store';
 import { Sweeper } from './sweeper';
@@ -72,7 +72,7 @@ export class StoreKeeper implements OnModuleInit, OnModuleDestroy {
     if (backend === 'redis' && !config.redis)
       throw new UsageError('workflow_state.backend is redis, so --redis is needed');
     const peer = otherReplicas(this.context).at(0);
-    if (peer && backend !== 'redis' && hasWorkflows(config) && !this.opening) throw cannotShare(backend, peer);
+    if (peer && !IS_SHARED[backend] && hasWorkflows(config) && !this.opening) throw cannotShare(backend, peer);
   }
 
   private reloaded(config: Config): void {

@@ -1,3 +1,4 @@
+import { IS_SHARED } from '../open-store';
 import { ENTRY_OVERHEAD_BYTES } from './budget';
 import { BACKENDS, claim, LEASE_MS, pause, type Rig, TTL_MS, useRigs } from './testing/rigs';
 
@@ -144,6 +145,6 @@ describe.each(BACKENDS)('the %s store', (backend) => {
   it('has the same identity after a restart only if replicas can share it', async () => {
     const before = await rig.store.identity();
     await rig.open();
-    expect((await rig.store.identity()) === before).toBe(backend === 'redis');
+    expect((await rig.store.identity()) === before).toBe(IS_SHARED[backend]);
   });
 });

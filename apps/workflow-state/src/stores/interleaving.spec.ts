@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { chargeFor } from './budget';
+import { IS_SHARED } from '../open-store';
 import { BACKENDS, claim, LEASE_MS, pause, type Rig, TTL_MS, useRigs } from './testing/rigs';
 
 const SEED = Number(process.env.SEED ?? 20_261_225);
@@ -125,7 +126,7 @@ class Oracle {
   async restart() {
     if (this.rig.backend === 'memory') return;
     await this.rig.open();
-    if (this.rig.backend === 'file') for (const entry of this.entries.values()) entry.claim = undefined;
+    if (!IS_SHARED[this.rig.backend]) for (const entry of this.entries.values()) entry.claim = undefined;
   }
 }
 
