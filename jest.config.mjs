@@ -14,6 +14,7 @@ export default {
   // A ceiling for hung tests on a busy machine. No test asserts on speed.
   testTimeout: 120_000,
   maxWorkers: 2,
+  maxConcurrency: 2,
   projects: [
     project('unit', ['<rootDir>/{apps,libs}/**/*.spec.ts']),
     project('e2e', ['<rootDir>/test/e2e/**/*.spec.ts']),

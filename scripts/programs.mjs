@@ -6,6 +6,8 @@ const SYSTEM_PACKAGES = {
   'nats-server': { 'apt-get': 'nats-server', brew: 'nats-server', dnf: 'nats-server' },
   'redis-server': { 'apt-get': 'redis-server', brew: 'redis', dnf: 'redis' },
   chromium: { 'apt-get': 'chromium', brew: 'chromium', dnf: 'chromium' },
+  curl: { 'apt-get': 'curl', brew: 'curl', dnf: 'curl' },
+  jq: { 'apt-get': 'jq', brew: 'jq', dnf: 'jq' },
   nginx: { 'apt-get': 'nginx-light', brew: 'nginx', dnf: 'nginx' },
   promtool: { 'apt-get': 'prometheus', brew: 'prometheus', dnf: 'prometheus' },
   wrk: { 'apt-get': 'wrk', brew: 'wrk', dnf: 'wrk' },
