@@ -15,7 +15,7 @@ export function parseServiceFlags(name: string, description: string, args: strin
   const command = new Command(`turnout ${name}`)
     .description(description)
     .option('--config <file>', 'YAML settings, reloaded on SIGHUP and when the file changes')
-    .option('--demo', 'serve: start two simulated engines if no workers are given')
+    .option('--demo', 'serve: start two simulated engines, unless workers or --nats are given')
     .option('--record <file>', 'serve, ingress: record traffic, without its text, to this new trace file')
     .exitOverride();
   const readOverrides = addConfigFlags(command);
