@@ -106,14 +106,14 @@ async function startEngine() {
 }
 
 async function startInstallation() {
-  const natsArgs = ['-c', sandbox.file('nats.conf', `max_payload: ${MAX_PAYLOAD_BYTES}`)];
-  const [nats, redis] = await Promise.all([startNats(sandbox, { args: natsArgs }), startRedis(sandbox)]);
+  const moreConfig = `max_payload: ${MAX_PAYLOAD_BYTES}`;
+  const [nats, redis] = await Promise.all([startNats(sandbox, { moreConfig }), startRedis(sandbox)]);
   const engines = await Promise.all([0, 1, 2, 3].map(startEngine));
-  const addresses = { nats: nats.url, redis: redis.url, worker_urls: engines.map(({ url }) => url) };
+  const addresses = { redis: redis.url, worker_urls: engines.map(({ url }) => url) };
   const config = configFile(sandbox, { ...SETTINGS, ...addresses });
   const balancer = await Balancer.start(sandbox);
   const startReplica = async (name, options?) => {
-    const replica = await startService(sandbox, name, ['--config', config], options);
+    const replica = await startService(sandbox, name, ['--nats', nats.url, '--config', config], options);
     await eventually(async () => expect(await isReady(replica)).toBe(true));
     if (name === 'ingress') balancer.add(replica);
     return replica;

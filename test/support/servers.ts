@@ -38,10 +38,11 @@ export async function startNats(
     accounts = jetStream && args.length === 0,
     prefix = 'turnout',
     expectDenials = false,
+    moreConfig = '',
   } = {},
 ): Promise<Server> {
   const [port, dir] = [await freePort(), sandbox.dir()];
-  const config = accounts ? ['-c', sandbox.file('nats.conf', shippedNatsConfig(prefix))] : [];
+  const config = accounts ? ['-c', sandbox.file('nats.conf', shippedNatsConfig(prefix) + moreConfig)] : [];
   return new Server(`nats://127.0.0.1:${port}`, dir, async () => {
     const storage = jetStream ? ['-js', '-sd', dir] : [];
     const flags = ['-a', '127.0.0.1', '-p', port, ...config, ...storage, ...args];
