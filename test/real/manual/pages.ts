@@ -68,7 +68,9 @@ function anchorOf(heading: string, taken: string[]): string {
 }
 
 export function readManual(): Page[] {
-  const docs = readdirSync(join(REPOSITORY_ROOT, 'docs'), { recursive: true }).map((name) => `docs/${name}`);
+  const docs = ['docs', 'examples'].flatMap((dir) =>
+    readdirSync(join(REPOSITORY_ROOT, dir), { recursive: true }).map((name) => `${dir}/${name}`),
+  );
   return ['README.md', ...docs.filter((path) => path.endsWith('.md'))].map((path) =>
     parsePage(path, readFileSync(join(REPOSITORY_ROOT, path), 'utf8')),
   );

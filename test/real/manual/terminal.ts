@@ -22,7 +22,7 @@ class Terminal {
     const [dir, binDir] = [sandbox.dir(), sandbox.dir()];
     this.portsDir = sandbox.dir();
     for (const name of ['dist', 'node_modules']) symlinkSync(join(REPOSITORY_ROOT, name), join(dir, name));
-    for (const name of ['deploy', 'examples'].filter((name) => existsSync(join(REPOSITORY_ROOT, name)))) {
+    for (const name of ['deploy', 'examples']) {
       cpSync(join(REPOSITORY_ROOT, name), join(dir, name), { recursive: true });
     }
     for (const name of [...PROGRAMS, ...WRAPPED_PROGRAMS]) {

@@ -73,7 +73,9 @@ describe.each(pages)('$path', (page) => {
 
 it('the README lists every page', () => {
   const [readme, ...others] = pages;
-  expect(others.map(({ path }) => path).filter((path) => !readme.links.includes(path))).toEqual([]);
+  expect(
+    others.map(({ path }) => path).filter((path) => path.startsWith('docs/') && !readme.links.includes(path)),
+  ).toEqual([]);
 });
 
 describe('these checks notice', () => {
