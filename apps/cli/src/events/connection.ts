@@ -7,12 +7,15 @@ import { type BusFlags, busOverrides } from '../bus-flags';
 
 const STREAM_NOT_FOUND = 10059;
 
-export interface BusFlags extends BusFlags {
+export interface ConnectionFlags extends BusFlags {
   readonly config?: string;
 }
 
 /** Connects for the length of `use`, and puts JetStream's refusals in the user's terms. */
-export async function withBus(flags: BusFlags, use: (bus: NatsBus, stream: string) => Promise<void>): Promise<void> {
+export async function withBus(
+  flags: ConnectionFlags,
+  use: (bus: NatsBus, stream: string) => Promise<void>,
+): Promise<void> {
   const config = loadConfig({ file: flags.config, overrides: busOverrides(flags) });
   if (config.nats.length === 0) throw new UsageError('events are on NATS; give --nats URL or set TURNOUT_NATS');
   const tell = (_fields: object, message: string): void => console.error(message);

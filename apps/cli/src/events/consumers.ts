@@ -1,13 +1,13 @@
 import { UsageError } from '@turnout/protocol';
 import { AckPolicy, nanos } from 'nats';
-import { type BusFlags, withBus } from './connection';
+import { type ConnectionFlags, withBus } from './connection';
 import { Selection } from './selection';
 
-export interface AddFlags extends BusFlags {
+export interface AddFlags extends ConnectionFlags {
   readonly type?: string;
   readonly ackWaitSecs: number;
 }
-export type RemoveFlags = BusFlags;
+export type RemoveFlags = ConnectionFlags;
 
 /** Adding one that exists keeps its position, so a deployment can run this every time. */
 export async function add(name: string, flags: AddFlags): Promise<void> {

@@ -1,10 +1,10 @@
 import { decodeMessage, type NatsBus } from '@turnout/bus';
 import { AckPolicy, DeliverPolicy } from 'nats';
 import { pipeline } from 'node:stream/promises';
-import { type BusFlags, withBus } from './connection';
+import { type ConnectionFlags, withBus } from './connection';
 import { parseSince, Selection, type SelectionFlags } from './selection';
 
-export interface TailFlags extends BusFlags, SelectionFlags {
+export interface TailFlags extends ConnectionFlags, SelectionFlags {
   readonly since?: string;
   readonly follow: boolean;
   readonly maxEvents?: number;
