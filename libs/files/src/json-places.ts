@@ -9,12 +9,13 @@ export function lineOfField(json: string, field: readonly PropertyKey[]): number
     return onTheWay;
   };
   if (!json.includes('\n')) return found;
-  withinStack(() =>
-    visit(json, {
-      onObjectBegin: (_offset, _length, line, _column, path) => note(path(), line),
-      onArrayBegin: (_offset, _length, line, _column, path) => note(path(), line),
-      onLiteralValue: (_value, _offset, _length, line, _column, path) => void note(path(), line),
-    }),
+  withinStack(
+    () =>
+      void visit(json, {
+        onObjectBegin: (_offset, _length, line, _column, path) => note(path(), line),
+        onArrayBegin: (_offset, _length, line, _column, path) => note(path(), line),
+        onLiteralValue: (_value, _offset, _length, line, _column, path) => void note(path(), line),
+      }),
   );
   return found;
 }
@@ -26,7 +27,7 @@ export function syntaxFaultOf(json: string, refusal: Error): { line: number; cau
     const words = printParseErrorCode(code).replace(/\B[A-Z]/g, ' $&');
     first ??= { line, cause: `${words.toLowerCase()} at column ${column + 1}` };
   };
-  withinStack(() => visit(json, { onError }, { disallowComments: true }));
+  withinStack(() => void visit(json, { onError }, { disallowComments: true }));
   return { line: first?.line ?? 0, cause: `not valid JSON: ${first?.cause ?? refusal.message}` };
 }
 
