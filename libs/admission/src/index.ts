@@ -9,5 +9,5 @@ export { MemoryStore } from './stores/memory-store';
 export { RedisStore } from './stores/redis-store';
 export type { BudgetStore } from './stores/store';
 export type { Call, Candidate, Placer, Ticket } from './ticket';
-export { isQuotaSpent, isThrottled, readSignal, retryHintMs } from './upstream/signals';
+export { isFinalRefusal, isThrottled, readSignal, retryHintMs } from './upstream/signals';
 export { type UpstreamSignal, upstreamSignalSchema } from './upstream/signals';

@@ -1,5 +1,5 @@
 import { Injectable, type OnModuleDestroy } from '@nestjs/common';
-import { Admission, isQuotaSpent, isThrottled, readSignal, upstreamSignalSchema } from '@turnout/admission';
+import { Admission, isFinalRefusal, isThrottled, readSignal, upstreamSignalSchema } from '@turnout/admission';
 import { decodeMessage, encodeMessage, type Unsubscribe } from '@turnout/bus';
 import { type EngineReplyHead, providerOf, SUBJECTS } from '@turnout/protocol';
 import { FleetTables, ServiceContext } from '@turnout/service';
@@ -61,7 +61,7 @@ export class UpstreamLimits implements OnModuleDestroy {
     if (result.kind !== 'refused' || !isThrottled(result.reply.status)) return judged;
     const { reply } = result;
     const body = reply.body.toString('utf8', 0, MAX_ERROR_BYTES_READ);
-    if (isQuotaSpent(reply.status, reply.headers, body)) {
+    if (isFinalRefusal(reply.status, reply.headers, body)) {
       const headers = { ...reply.headers, 'x-should-retry': 'false' };
       return { result: { kind: 'refused', reply: { ...reply, headers } }, retry: 'other_worker' };
     }

@@ -1,4 +1,4 @@
-import { isQuotaSpent, readSignal, upstreamSignalSchema } from './signals';
+import { isFinalRefusal, readSignal, upstreamSignalSchema } from './signals';
 
 const NOW_MS = Date.UTC(2026, 0, 1);
 const read = (status, headers, body = '') => readSignal(status, headers, body, NOW_MS);
@@ -25,6 +25,20 @@ it("takes the refill rate from OpenAI's reset time", () => {
   expect(read(200, headers).tokens).toEqual({ limit: 150_000, used: 90_000, refill_per_ms: 1 });
 });
 
+it.each([
+  ['90000', '60000', 60_000],
+  ['30000', '60000', 30_000],
+  [undefined, '60000', 60_000],
+])("follows the smaller of OpenAI's limits for an organization, %s, and a project, %s", (whole, project, limit) => {
+  const headers = {
+    'x-ratelimit-limit-tokens': whole,
+    'x-ratelimit-remaining-tokens': '100',
+    'x-ratelimit-limit-project-tokens': project,
+    'x-ratelimit-remaining-project-tokens': '200',
+  };
+  expect(read(200, headers).tokens.limit).toBe(limit);
+});
+
 it("prefers Anthropic's input meter", () => {
   const headers = {
     'anthropic-ratelimit-input-tokens-limit': '60000',
@@ -48,9 +62,13 @@ it.each([
   [true, {}, '{"error":{"code":"insufficient_quota"}}'],
   [true, {}, '{"violations":[{"quotaId": "GenerateRequestsPerDayPerProjectPerModel"}]}'],
   [true, { 'retry-after': '600' }, '{"error":{"message":"would exceed your monthly spend limit"}}'],
+  [true, {}, '{"error":{"code":"credit_balance_exhausted"}}'],
+  [true, {}, '{"error":{"code":"organization_usage_limit_exceeded"}}'],
+  [true, {}, '{"error":{"code":"project_spend_limit_exceeded"}}'],
+  [true, {}, '{"error":{"message":"Request too large for m on tokens per min","code":"rate_limit_exceeded"}}'],
   [true, { 'x-should-retry': 'false' }, ''],
   [false, {}, '{"violations":[{"quotaId": "GenerateRequestsPerMinutePerProjectPerModel"}]}'],
   [false, {}, '{"error":{"code":"rate_limit_exceeded"}}'],
-])('takes it as %s that the quota is spent, given %j %s', (spent, headers, body) => {
-  expect([isQuotaSpent(429, headers, body), read(429, headers, body) === undefined]).toEqual([spent, spent]);
+])('takes it as %s that no retry can help, given %j %s', (final, headers, body) => {
+  expect([isFinalRefusal(429, headers, body), read(429, headers, body) === undefined]).toEqual([final, final]);
 });

@@ -9,13 +9,17 @@ const MIN_TELLING_SHARE = 0.05;
 const UNIT_MS: Readonly<Record<string, number>> = { ms: 1, s: 1000, m: MINUTE_MS, h: 60 * MINUTE_MS };
 const METER_HEADERS = [
   'x-ratelimit-limit-tokens',
+  'x-ratelimit-limit-project-tokens',
   'x-ratelimit-limit-requests',
   'anthropic-ratelimit-input-tokens-limit',
   'anthropic-ratelimit-tokens-limit',
   'anthropic-ratelimit-requests-limit',
 ];
 // The words of OpenAI, Gemini and Anthropic.
-const SPENT_QUOTA = /"insufficient_quota"|"quotaId"\s*:\s*"[^"]{0,200}PerDay|spend[ _](?:limit|cap)/;
+const SPENT_QUOTA =
+  /"(?:insufficient_quota|credit_balance_exhausted|organization_usage_limit_exceeded)"|"quotaId"\s*:\s*"[^"]{0,200}PerDay|spend[ _](?:limit|cap)/;
+/** OpenAI's words for one request that exceeds the whole bucket. Its code is that of any other throttling. */
+const OVER_THE_BUCKET = /"Request too large for /;
 
 const meter = z.object({ limit: z.number().positive(), used: z.number().min(0), refill_per_ms: z.number().positive() });
 export type Meter = z.infer<typeof meter>;
@@ -52,6 +56,11 @@ function readMeter(limitText?: string, remainingText?: string, resetMs?: number)
   return { limit, used, refill_per_ms: refillPerMs };
 }
 
+/** By size and not by what is left, so that successive replies describe the same bucket. */
+function smaller(one: Meter | undefined, other: Meter | undefined): Meter | undefined {
+  return one && (!other || one.limit <= other.limit) ? one : other;
+}
+
 function readMeters(headers: Headers): UpstreamSignal {
   const openai = (name: string): Meter | undefined =>
     readMeter(
@@ -63,7 +72,7 @@ function readMeters(headers: Headers): UpstreamSignal {
     readMeter(headers[`anthropic-ratelimit-${name}-limit`], headers[`anthropic-ratelimit-${name}-remaining`]);
   const input = anthropic('input-tokens');
   return {
-    tokens: input ?? anthropic('tokens') ?? openai('tokens'),
+    tokens: input ?? anthropic('tokens') ?? smaller(openai('tokens'), openai('project-tokens')),
     requests: anthropic('requests') ?? openai('requests'),
     input_only: input !== undefined,
   };
@@ -83,16 +92,18 @@ export function isThrottled(status: number): boolean {
   return status === 429 || status === 529;
 }
 
-/** Whether a refusal is about money or a day's allowance, which no retry can cure. */
-export function isQuotaSpent(status: number, headers: Headers, body: string): boolean {
-  return status === 429 && (headers['x-should-retry'] === 'false' || SPENT_QUOTA.test(body));
+/** Whether a refusal is about money, a day's allowance or the request's own size, which no retry can cure. */
+export function isFinalRefusal(status: number, headers: Headers, body: string): boolean {
+  return (
+    status === 429 && (headers['x-should-retry'] === 'false' || SPENT_QUOTA.test(body) || OVER_THE_BUCKET.test(body))
+  );
 }
 
 /** Undefined for a reply that says nothing of limits, as engines' replies do. `body` is needed for errors only. */
 export function readSignal(status: number, headers: Headers, body: string, nowMs: number): UpstreamSignal | undefined {
   if (!isThrottled(status) && METER_HEADERS.every((name) => headers[name] === undefined)) return undefined;
   const signal = readMeters(headers);
-  if (isThrottled(status) && !isQuotaSpent(status, headers, body)) {
+  if (isThrottled(status) && !isFinalRefusal(status, headers, body)) {
     signal.pause_ms = Math.min(retryHintMs(headers, body, nowMs) ?? DEFAULT_PAUSE_MS, MAX_PAUSE_MS);
   }
   return (signal.tokens ?? signal.requests ?? signal.pause_ms) === undefined ? undefined : signal;
