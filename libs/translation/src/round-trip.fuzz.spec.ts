@@ -31,6 +31,12 @@ test('a count that is negative or absurd counts as not given', () => {
   expect(outcome.reply.usage).toEqual({ inputTokens: 0, outputTokens: 0 });
 });
 
+test.each(CLIENTS)('the %s dialect carries the tokens written to the cache', (dialect) => {
+  const usage = { inputTokens: 10, outputTokens: 1, cachedTokens: 3, cacheWriteTokens: 5 };
+  const stream = streamOf(dialect, { model: 'm', parts: [{ type: 'text', text: 'x' }], stop: 'end', usage });
+  expect(translateReply(dialect, 'messages', [stream]).outcome.reply.usage).toMatchObject(usage);
+});
+
 describe.each(BACKENDS)('%s', (dialect) => {
   const nativeReplies = replies(dialect === 'chat' ? undefined : dialect);
   const write = (conversation) =>

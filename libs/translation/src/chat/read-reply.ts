@@ -34,7 +34,7 @@ const usage = z.object({
   prompt_tokens: tokenCount,
   completion_tokens: tokenCount,
   total_tokens: tokenCount,
-  prompt_tokens_details: optional(z.object({ cached_tokens: tokenCount })),
+  prompt_tokens_details: optional(z.object({ cached_tokens: tokenCount, cache_write_tokens: tokenCount })),
   completion_tokens_details: optional(z.object({ reasoning_tokens: tokenCount })),
 });
 const completion = z.object({
@@ -118,6 +118,7 @@ function usageOf(counts: z.output<typeof usage>): Usage {
     // xAI counts reasoning in the total but not in the completion.
     outputTokens: Math.max(counts.completion_tokens ?? 0, (counts.total_tokens ?? 0) - inputTokens),
     cachedTokens: counts.prompt_tokens_details?.cached_tokens,
+    cacheWriteTokens: counts.prompt_tokens_details?.cache_write_tokens,
     reasoningTokens: counts.completion_tokens_details?.reasoning_tokens,
   };
 }

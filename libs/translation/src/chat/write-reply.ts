@@ -90,12 +90,13 @@ function envelope(object: string, model: string, context: ReplyContext): object 
   return { id: `chatcmpl-${context.id}`, object, created: context.createdSecs, model };
 }
 
-function writeUsage({ inputTokens, outputTokens, cachedTokens, reasoningTokens }: Usage): object {
+function writeUsage({ inputTokens, outputTokens, cachedTokens, cacheWriteTokens, reasoningTokens }: Usage): object {
   return {
     prompt_tokens: inputTokens,
     completion_tokens: outputTokens,
     total_tokens: inputTokens + outputTokens,
-    prompt_tokens_details: cachedTokens === undefined ? undefined : { cached_tokens: cachedTokens },
+    prompt_tokens_details:
+      cachedTokens === undefined ? undefined : { cached_tokens: cachedTokens, cache_write_tokens: cacheWriteTokens },
     completion_tokens_details: reasoningTokens === undefined ? undefined : { reasoning_tokens: reasoningTokens },
   };
 }

@@ -20,7 +20,7 @@ const response = z.object({
     z.object({
       input_tokens: tokenCount,
       output_tokens: tokenCount,
-      input_tokens_details: optional(z.object({ cached_tokens: tokenCount })),
+      input_tokens_details: optional(z.object({ cached_tokens: tokenCount, cache_write_tokens: tokenCount })),
       output_tokens_details: optional(z.object({ reasoning_tokens: tokenCount })),
     }),
   ),
@@ -104,6 +104,8 @@ function endOf({ error, incomplete_details: incomplete, usage }: z.output<typeof
       inputTokens: usage.input_tokens ?? 0,
       outputTokens: usage.output_tokens ?? 0,
       cachedTokens: usage.input_tokens_details?.cached_tokens,
+      // The field is required, so a server that does not count writes says 0.
+      cacheWriteTokens: usage.input_tokens_details?.cache_write_tokens || undefined,
       reasoningTokens: usage.output_tokens_details?.reasoning_tokens,
     },
   };
