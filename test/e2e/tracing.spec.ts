@@ -56,3 +56,12 @@ it('sends protobuf where the standard variable asks for it', async () => {
   await eventually(() => expect(batches.map(({ body }) => body).join()).toContain('chat m'));
   expect(batches[0]).toMatchObject({ url: '/v1/traces', type: 'application/x-protobuf' });
 });
+
+it('warns when the collector refuses spans', async () => {
+  const [collector, engine] = [await startScriptedEngine(sandbox), await startScriptedEngine(sandbox)];
+  collector.onPost = ({ response }) => response.writeHead(401).end();
+  const env = { OTEL_EXPORTER_OTLP_ENDPOINT: collector.url, OTEL_BSP_SCHEDULE_DELAY: '50' };
+  const gateway = await (await startService(sandbox, 'serve', ['--worker-urls', engine.url], { env })).ready();
+  expect((await gateway.chat()).status).toBe(200);
+  await gateway.program.waitForOutput(/"level":"warn".*spans are being lost/);
+});
