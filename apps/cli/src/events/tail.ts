@@ -2,6 +2,7 @@ import { decodeMessage, type NatsBus } from '@turnout/bus';
 import { AckPolicy, DeliverPolicy } from 'nats';
 import { pipeline } from 'node:stream/promises';
 import { type ConnectionFlags, withBus } from './connection';
+import { live } from './live';
 import { parseSince, Selection, type SelectionFlags } from './selection';
 
 export interface TailFlags extends ConnectionFlags, SelectionFlags {
@@ -36,14 +37,6 @@ async function* lines(messages: Messages, selection: Selection, maxEvents: numbe
     yield `${JSON.stringify(event)}\n`;
     if (++count >= maxEvents) return;
   }
-}
-
-/** A plain subscription, which needs no right to JetStream. */
-async function* live(bus: NatsBus, subject: string): Messages {
-  const subscription = bus.connection.subscribe(subject);
-  await bus.flush();
-  console.error(`listening on ${subject}`);
-  yield* subscription;
 }
 
 async function* kept(
