@@ -1,7 +1,6 @@
 // Provokes every event of the interface on separate services, and reads them back from the stream with the command.
 import {
   asNatsUser,
-  collectEvents,
   configFile,
   eventually,
   okJson,
@@ -21,6 +20,7 @@ import {
 import { synthesizeLines } from '@turnout/traces';
 import { connect } from 'nats';
 import { startVllm } from '../support/runtime-stand-ins';
+import { collectMessages, eventChecker } from './contracts/conformance';
 
 const suite = useSandbox('suite');
 const sandbox = useSandbox();
@@ -102,12 +102,13 @@ beforeAll(async () => {
   gateway.resetEngine();
 });
 
-it('keeps every type of event, each event once, and no prompt', async () => {
-  const live = await collectEvents(suite, gateway.nats);
+it('keeps every type of event as /asyncapi.json describes it, each event once, and no prompt', async () => {
+  const live = await collectMessages(suite, gateway.nats.url);
   await Promise.all([provokeRequestsAndWorkflows().then(provokeWorkers), provokeReplays()]);
-  const typesOf = (events) => [...new Set(events.map(({ type }) => type))].sort();
-  await eventually(() => expect(typesOf(live)).toEqual([...PUBLIC_TYPES].sort()));
-  const heard = [...live];
+  await eventually(() => expect(new Set(live.map(({ payload }) => payload.type))).toEqual(new Set(PUBLIC_TYPES)));
+  const check = eventChecker(await okJson(fetch(`${gateway.ingress.url}/asyncapi.json`)));
+  for (const message of live) check(message);
+  const heard = live.map(({ payload }) => payload);
   await eventually(async () => {
     const kept = await past();
     expect(kept).toEqual(expect.arrayContaining(heard));

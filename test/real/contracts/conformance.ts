@@ -1,6 +1,8 @@
+import type { Sandbox } from '@turnout/test-support';
 import Ajv from 'ajv';
 import Ajv2020 from 'ajv/dist/2020';
 import addFormats from 'ajv-formats';
+import { connect } from 'nats';
 
 /** The documents leave objects open for later releases. Here they are closed, so that an undocumented field fails. */
 function closed(node) {
@@ -16,6 +18,21 @@ function checkerOf(ajv: Ajv, { components }) {
     const validate = ajv.compile(JSON.parse(JSON.stringify(closed(schema)).replaceAll('"#/', '"document#/')));
     if (!validate(value)) throw new Error(`${JSON.stringify(validate.errors)} in ${JSON.stringify(value)}`);
   };
+}
+
+/** Gathers every event from now on, in the form that `eventChecker` takes. */
+export async function collectMessages(sandbox: Sandbox, natsUrl: string) {
+  const listener = await connect({ servers: natsUrl, reconnect: false });
+  sandbox.defer(() => listener.close());
+  const messages = [];
+  listener.subscribe('turnout.events.>', {
+    callback: (_error, message) => {
+      const headers = Object.fromEntries(message.headers.keys().map((name) => [name, message.headers.get(name)]));
+      messages.push({ subject: message.subject, headers, payload: message.json() });
+    },
+  });
+  await listener.flush();
+  return messages;
 }
 
 /** Throws unless a NATS message is what the AsyncAPI document says of its subject. */

@@ -16,11 +16,10 @@ import {
   startService,
   useSandbox,
 } from '@turnout/test-support';
-import { connect } from 'nats';
 import { join } from 'node:path';
 import { BROKEN_TRACE, SMALL_TRACE, submitReplay } from '../../support/replay-jobs';
 import { startVllm } from '../../support/runtime-stand-ins';
-import { CheckedClient, eventChecker } from './conformance';
+import { CheckedClient, collectMessages, eventChecker } from './conformance';
 
 const ADMIN = { authorization: 'Bearer admin' };
 const TENANT = { 'x-api-key': 'acme', traceparent: `00-${'ab'.repeat(16)}-${'cd'.repeat(8)}-01` };
@@ -28,8 +27,7 @@ const PRINT_ROUTES = `require('diagnostics_channel').subscribe('fastify.initiali
   fastify.addHook('onRoute', ({ method, url }) => console.log(method, url)));`;
 
 const sandbox = useSandbox('suite');
-const events = [];
-let nats, engine, gateway, openApi, asyncApi, client: CheckedClient;
+let events, nats, engine, gateway, openApi, asyncApi, client: CheckedClient;
 
 const callWith =
   (headers: object) =>
@@ -41,15 +39,7 @@ const documentedRoutes = () =>
 
 beforeAll(async () => {
   nats = await startNats(sandbox);
-  const listener = await connect({ servers: nats.url, reconnect: false });
-  sandbox.defer(() => listener.close());
-  listener.subscribe('turnout.events.>', {
-    callback: (_error, message) => {
-      const headers = Object.fromEntries(message.headers.keys().map((name) => [name, message.headers.get(name)]));
-      events.push({ subject: message.subject, headers, payload: message.json() });
-    },
-  });
-  await listener.flush();
+  events = await collectMessages(sandbox, nats.url);
   engine = await startScriptedEngine(sandbox, { models: ['caller', 'writer'], contextTokens: 8192 });
   const config = configFile(sandbox, {
     admin_key: 'admin',
@@ -201,7 +191,7 @@ describe('/asyncapi.json', () => {
   });
 
   it('describes the events of the tests above', async () => {
-    // These take time to come about, and have the same data as the rest of their entities.
+    // These take time to come about. test/real/events.spec.ts provokes and checks them.
     const unprovoked = ['turnout.events.workflow.expired', 'turnout.events.replay.progress'];
     const subjects = Object.values<{ address: string }>(asyncApi.channels).map(({ address }) => address);
     await eventually(() => {
