@@ -1,5 +1,5 @@
 import type { AnthropicError, GatewayError, OpenAiError } from '@turnout/protocol';
-import { readFailureText } from '@turnout/translation';
+import { anthropicErrorType, openAiErrorType, readFailure, readFailureText } from '@turnout/translation';
 import type { Api, Dialect } from './apis';
 import { fieldOf } from './usage';
 
@@ -7,24 +7,10 @@ const DEFAULT_RETRY_AFTER_MS = 1_000;
 const MAX_ERROR_BYTES_READ = 2 ** 16;
 const MAX_QUOTED_CHARS = 500;
 
-const ERROR_TYPES: Readonly<Record<number, string>> = {
-  400: 'invalid_request_error',
-  401: 'authentication_error',
-  403: 'permission_error',
-  404: 'not_found_error',
-  413: 'request_too_large',
-  429: 'rate_limit_error',
-  529: 'overloaded_error',
-};
-
 export function errorBody(dialect: Dialect, error: GatewayError): OpenAiError | AnthropicError {
   const { status, message, code } = error;
-  if (dialect === 'anthropic') {
-    const type = ERROR_TYPES[status] ?? (status < 500 ? 'invalid_request_error' : 'api_error');
-    return { type: 'error', error: { type, message, code } };
-  }
-  const type = status >= 500 ? 'server_error' : status === 429 ? 'rate_limit_error' : 'invalid_request_error';
-  return { error: { message, type, code, param: error.options.param ?? null } };
+  if (dialect === 'anthropic') return { type: 'error', error: { type: anthropicErrorType(status), message, code } };
+  return { error: { message, type: openAiErrorType(status), code, param: error.options.param ?? null } };
 }
 
 export function errorHeaders(error: GatewayError): Record<string, string> {
@@ -47,9 +33,7 @@ export function errorEvent(api: Api, error: GatewayError): string {
 /** The HTTP status that an error inside a stream stands for. */
 export function statusOfStreamError(error: unknown): number {
   const code = Number(fieldOf(error, 'code'));
-  if (Number.isInteger(code) && code >= 400 && code < 600) return code;
-  if (fieldOf(error, 'code') === 'context_length_exceeded') return 400;
-  return Number(Object.entries(ERROR_TYPES).find(([, type]) => type === fieldOf(error, 'type'))?.[0] ?? 502);
+  return Number.isInteger(code) && code >= 400 && code < 600 ? code : readFailure(error).status;
 }
 
 export function isContextOverflow(status: number, body: Buffer): boolean {

@@ -52,6 +52,18 @@ it('reads the id, usage and failure of a Responses stream', () => {
   expect(read('responses', events(created, failed)).reader.error).toMatchObject({ status: 502, isFirstEvent: false });
 });
 
+it.each([
+  [{ code: '503' }, 503],
+  [{ code: 'rate_limit_exceeded' }, 429],
+  [{ code: 'invalid_prompt' }, 400],
+  [{ code: 'context_length_exceeded' }, 400],
+  [{ type: 'overloaded_error' }, 529],
+  [{ type: 'timeout_error' }, 504],
+  ['it broke', 502],
+])('takes the error %j in a stream for a %i', (error, status) => {
+  expect(read('chat', events({ error })).reader.error.status).toBe(status);
+});
+
 it('hides every usage chunk, also one that is spread over several lines', () => {
   const spread = `data: ${USAGE.replace(',', ',\ndata: ')}\n\n`;
   const [delta, done] = [`data: ${DELTA}\n\n`, 'data: [DONE]\n\n'];

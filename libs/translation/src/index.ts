@@ -1,6 +1,7 @@
 export type { BackendRequest, ReplyContext, Target } from './codec';
 export * from './codecs';
 export type { BackendDialect, ClientDialect, Conversation } from './conversation';
+export * from './error-types';
 export * from './failure';
 export { withoutForeignReasoning } from './foreign-reasoning';
 export { needsResponses, openAiOutputLimit } from './openai-models';

@@ -1,3 +1,4 @@
+import { openAiErrorType } from './error-types';
 import type { Failure } from './failure';
 
 export interface OpenAiError {
@@ -10,7 +11,7 @@ export interface OpenAiError {
 /** The error object of chat and Responses. `promptField` is the field blamed for an overflow. */
 export function openAiError(failure: Failure, promptField: string): OpenAiError {
   const { status, overflow } = failure;
-  const type = status >= 500 ? 'server_error' : status === 429 ? 'rate_limit_error' : 'invalid_request_error';
+  const type = openAiErrorType(status);
   if (!overflow) {
     const code = failure.code ?? (status === 429 ? 'rate_limit_exceeded' : null);
     return { message: failure.message, type, code, param: failure.param ?? null };

@@ -1,5 +1,6 @@
 import type { ReplyContext, StreamWriter } from '../codec';
 import type { AssistantPart } from '../conversation';
+import { anthropicErrorType } from '../error-types';
 import type { Failure, Overflow } from '../failure';
 import { namedEvent } from '../sse';
 import type { Reply, StopReason, Usage } from '../reply';
@@ -14,20 +15,9 @@ const STOP_REASONS: Readonly<Record<StopReason, string>> = {
   refusal: 'refusal',
 };
 
-const ERROR_TYPES: Readonly<Record<number, string>> = {
-  401: 'authentication_error',
-  402: 'billing_error',
-  403: 'permission_error',
-  404: 'not_found_error',
-  413: 'request_too_large',
-  429: 'rate_limit_error',
-  503: 'overloaded_error',
-  504: 'timeout_error',
-  529: 'overloaded_error',
-};
-
 export function writeFailure({ status, message, overflow }: Failure): object {
-  const type = ERROR_TYPES[status] ?? (status >= 500 ? 'api_error' : 'invalid_request_error');
+  // What other backends say with 503, Anthropic says with 529.
+  const type = anthropicErrorType(status === 503 ? 529 : status);
   if (!overflow) return { type: 'error', error: { type, message } };
   return { type: 'error', error: { type, message: `prompt is too long: ${overflowDetail(overflow, message)}` } };
 }
