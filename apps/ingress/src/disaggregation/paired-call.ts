@@ -1,7 +1,7 @@
 import type { FrameStream, StreamFailure, StreamListener } from '@turnout/bus';
 import { JsonError } from '@turnout/dialects';
 import { messageOf } from '@turnout/protocol';
-import type { StreamControl } from '../translation/reply-relay';
+import type { StreamControl } from '../fleet/adapters';
 import type { Handoff } from './handoff';
 import { InputLogprobs } from './input-logprobs';
 import type { PrefillFailure, PrefillLeg, PrefillResult } from './prefill-leg';

@@ -2,8 +2,9 @@ import { Injectable, type OnApplicationShutdown } from '@nestjs/common';
 import { type FrameStream, StreamEndpoint, type StreamListener } from '@turnout/bus';
 import { type EngineCallHead, GatewayError, type Heartbeat, type NodeStatus, rankAdapters } from '@turnout/protocol';
 import { ServiceContext } from '@turnout/service';
-import type { StreamControl } from '../translation/reply-relay';
 import type { FleetWorker } from './fleet-worker';
+
+export type StreamControl = Pick<FrameStream, 'consumed' | 'reset'>;
 
 export interface CallOpener {
   call(adapter: string, head: EngineCallHead, body: readonly Buffer[], listener: StreamListener): StreamControl;

@@ -1,8 +1,7 @@
 import type { StreamFailure, StreamListener } from '@turnout/bus';
 import { readReplyFacts, type ReplyFacts, StreamReader } from '@turnout/dialects';
 import type { EngineReplyHead } from '@turnout/protocol';
-import type { CallOpener } from '../fleet/adapters';
-import type { StreamControl } from '../translation/reply-relay';
+import type { CallOpener, StreamControl } from '../fleet/adapters';
 import type { ReplyHeaders } from './reply-sink';
 import type { UpstreamCall } from './upstream-call';
 

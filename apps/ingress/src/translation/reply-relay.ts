@@ -1,8 +1,7 @@
-import type { FrameStream, StreamFailure, StreamListener } from '@turnout/bus';
+import type { StreamFailure, StreamListener } from '@turnout/bus';
 import type { Usage } from '@turnout/dialects';
 import type { EngineReplyHead } from '@turnout/protocol';
-
-export type StreamControl = Pick<FrameStream, 'consumed' | 'reset'>;
+import type { StreamControl } from '../fleet/adapters';
 
 /** Stands between an attempt and its worker, so that the attempt sees a worker that speaks the client's dialect. */
 export interface ReplyRelay {

@@ -8,7 +8,7 @@ import { markFailed, type Span, SpanKind, traceparentOf } from '@turnout/telemet
 const RETRY_MS = 100;
 const MAX_REPLICAS_TRIED = 3;
 
-export const isStoreOutage = (error: unknown): boolean =>
+const isStoreOutage = (error: unknown): boolean =>
   error instanceof GatewayError && (error.code === 'workflow_store_unavailable' || error.code === 'bus_unavailable');
 
 /** Repeats `call` through an outage of the store, for as long as `mayRetry` allows. */

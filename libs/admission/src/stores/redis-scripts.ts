@@ -1,7 +1,7 @@
 import { DAY_MS } from './store';
 
 /** A replica that stops renewing its bid for this long loses its place in the queue. */
-export const BID_TTL_MS = 2000;
+const BID_TTL_MS = 2000;
 
 /**
  * KEYS: the replicas' leases, their connections' numbers, one replica's holds, then budgets. ARGV[1]: the operation as JSON.

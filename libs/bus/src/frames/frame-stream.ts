@@ -3,7 +3,7 @@ import { type Frame, FrameType } from './codec';
 import type { Pacer } from './pacer';
 
 /** The bytes each side may send before it needs credit. Requests are read at once; replies at the client's pace. */
-export const REQUEST_WINDOW_BYTES = 2 ** 20;
+const REQUEST_WINDOW_BYTES = 2 ** 20;
 export const REPLY_WINDOW_BYTES = 2 ** 17;
 
 /** More than this is worth a message of its own. */
