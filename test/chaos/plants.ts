@@ -22,7 +22,7 @@ export const PLANTS: Record<string, Plant> = {
       [/(function isHolder\(entry\) return entry) and .*/, '$1 end'],
     ],
   },
-  'unstored-pause': { check: 'pauses-kept', edits: [[/(!mayRetry\(\)\)) throw \w+/, '$1 return {}']] },
+  'unstored-pause': { check: 'pauses-kept', edits: [[/(!mayRetry\d*\(\)\)) throw \w+/, '$1 return {}']] },
   'extra-slot': { check: 'budgets', edits: [[/b\.slots < l\.slots/, 'b.slots <= l.slots']] },
   'double-refill': { check: 'budgets', edits: [[/used - elapsed \* bucket\.refillPerMs/, '$& * 2']] },
   'stale-settings': {
