@@ -1,5 +1,6 @@
 import type { Redis } from 'ioredis';
 import type { Installation } from '../installation';
+import { SERVICES } from '../member';
 import { askJson, metricsOf, withRedis } from '../probes';
 
 const GAUGES = {
@@ -42,9 +43,9 @@ async function deleteUnacknowledgedPauses(installation: Installation): Promise<v
 export async function checkCounters(installation: Installation): Promise<string[]> {
   await deleteUnacknowledgedPauses(installation);
   const counters = await withRedis(installation, redisCounters);
-  for (const service of installation.all('ingress', 'engine-adapter', 'replay-worker')) {
+  for (const service of installation.all(...SERVICES)) {
     const metrics = await metricsOf(service);
-    for (const name of GAUGES[service.kind]) {
+    for (const name of ['events_outbox', ...(GAUGES[service.kind] ?? [])]) {
       const value = metrics.get(`turnout_${name}`) ?? (MAY_BE_ABSENT.test(name) ? 0 : NaN);
       counters.push([`${service.name} ${name}`, value]);
     }
