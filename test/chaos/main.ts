@@ -37,7 +37,7 @@ async function runUntilFailure(sandbox: Sandbox, bin: string, seeds: number[], t
   while (seeds.length > 0) {
     const [seed, start] = [seeds.shift(), new Date()];
     const faults = scheduleOf(seed, STORM_MS, installation);
-    const repeat = `npm run chaos -- --seed ${seed}${flags.plant ? ` --plant ${flags.plant}` : ''}`;
+    const repeat = `npm run chaos -- --seed ${seed}${flags.plant ? ` --plant ${flags.plant.join(' ')}` : ''}`;
     const round = await runRound(installation, sweeps, seed, faults, flags.patienceSecs * 1000).catch((cause) => {
       throw new Error(`seed ${seed} broke off; logs are in ${saveLogs(installation)}; repeat it with: ${repeat}`, {
         cause,
@@ -66,9 +66,9 @@ runHarness(async (sandbox) => {
     await inner.close();
   }
   console.log(`${flags.rounds - failures.length} of ${flags.rounds} seeds passed: ${total.headline}\n${total.details}`);
-  if (flags.plant) {
-    const { check } = PLANTS[flags.plant];
-    console.log(`the check ${check} ${failures.flat().includes(check) ? 'caught' : 'MISSED'} the bug ${flags.plant}`);
+  for (const name of flags.plant ?? []) {
+    const { check } = PLANTS[name];
+    console.log(`the check ${check} ${failures.flat().includes(check) ? 'caught' : 'MISSED'} the bug ${name}`);
   }
   if (total.servedShare >= LEAST_SERVED_SHARE) return failures.length === 0;
   console.log('FAILED: too few requests were served');

@@ -41,18 +41,18 @@ export const PLANTS: Record<string, Plant> = {
 };
 
 export function plantOption(): Option {
-  return new Option('--plant <bug>', 'put a bug into a copy of the product').choices(Object.keys(PLANTS));
+  return new Option('--plant <bugs...>', 'put bugs into a copy of the product').choices(Object.keys(PLANTS));
 }
 
-/** Copies the built product, with the bug if one is named, and returns the copy's command. */
-export function copyProduct(sandbox: Sandbox, plantName?: string): string {
+/** Copies the built product, with the bugs that are named, and returns the copy's command. */
+export function copyProduct(sandbox: Sandbox, plantNames: string[] = []): string {
   const dir = sandbox.dir();
   cpSync(join(REPOSITORY_ROOT, 'dist'), dir, { recursive: true });
   symlinkSync(join(REPOSITORY_ROOT, 'node_modules'), join(dir, 'node_modules'));
   const bundles = readdirSync(dir).flatMap((name) => (name.endsWith('.js') ? join(dir, name) : []));
-  for (const [find, put] of PLANTS[plantName]?.edits ?? []) {
+  for (const [find, put] of plantNames.flatMap((name) => PLANTS[name].edits)) {
     const paths = bundles.filter((path) => find.test(readFileSync(path, 'utf8')));
-    if (paths.length === 0) throw new Error(`the product no longer has ${find}; mend the plant ${plantName}`);
+    if (paths.length === 0) throw new Error(`the product no longer has ${find}; mend that plant`);
     for (const path of paths) writeFileSync(path, readFileSync(path, 'utf8').replace(find, put));
   }
   return join(dir, 'turnout.js');
