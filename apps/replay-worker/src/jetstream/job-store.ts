@@ -45,8 +45,8 @@ export class JobStore {
 
   /** Stores a local file under its digest, unless a copy is there that will outlast the job. */
   async upload({ sha256, location }: JobFile): Promise<void> {
-    const stored = await this.traces.info(sha256);
-    if (stored && !stored.deleted && Date.now() - Date.parse(stored.mtime) < RETENTION_MS / 2) return;
+    const stored = await wholeObject(this.traces, sha256);
+    if (stored && Date.now() - Date.parse(stored.mtime) < RETENTION_MS / 2) return;
     try {
       await putFile(this.traces, sha256, location);
     } catch (error) {
@@ -57,8 +57,8 @@ export class JobStore {
 
   /** The SHA-256 that the store recorded for a trace, if it has the trace. */
   async digestOf(object: string): Promise<string | undefined> {
-    const stored = await this.traces.info(object);
-    if (!stored || stored.deleted || !stored.digest) return undefined;
+    const stored = await wholeObject(this.traces, object);
+    if (!stored?.digest) return undefined;
     return Buffer.from(stored.digest.replace('SHA-256=', ''), 'base64url').toString('hex');
   }
 
@@ -125,9 +125,21 @@ async function putFile(bucket: ObjectStore, name: string, path: string): Promise
   await bucket.put({ name }, Readable.toWeb(createReadStream(path)), { timeout: CHUNK_TIMEOUT_MS });
 }
 
-/** The client would wait for ever for a chunk that is gone, so a read has a deadline. */
+/**
+ * An object without all its chunks counts as missing, and so is stored again. nats.js leaves one behind when the
+ * acknowledgement of a put's last message is lost: it then purges the chunks, though that message was kept.
+ */
+async function wholeObject(bucket: ObjectStore, name: string): Promise<ObjectInfo | undefined> {
+  const info = await bucket.info(name);
+  if (!info || info.deleted) return undefined;
+  const chunkSubject = `$O.${info.bucket}.C.${info.nuid}`;
+  const { streamInfo } = await bucket.status({ subjects_filter: chunkSubject });
+  return (streamInfo.state.subjects?.[chunkSubject] ?? 0) >= info.chunks ? info : undefined;
+}
+
+/** The client would wait for ever for a chunk that goes meanwhile, so a read has a deadline. */
 async function read(bucket: ObjectStore, name: string): Promise<Readable | undefined> {
-  const object = await bucket.get(name);
+  const object = (await wholeObject(bucket, name)) && (await bucket.get(name));
   if (!object) return undefined;
   const signal = AbortSignal.timeout(DOWNLOAD_BASE_MS + Math.ceil(object.info.size / SLOWEST_BYTES_PER_MS));
   const content = Readable.fromWeb(object.data, { signal });

@@ -1,0 +1,27 @@
+import { NatsBus } from '@turnout/bus';
+import { failure, fileDigest } from '@turnout/jobs';
+import { startNats, useSandbox } from '@turnout/test-support';
+import { JobStore } from './job-store';
+
+const sandbox = useSandbox();
+
+it('takes an object whose chunks are gone for a missing one, and stores it again', async () => {
+  const { url } = await startNats(sandbox);
+  const bus = await NatsBus.connect({ nats: [url], bus_prefix: 'turnout' }, console);
+  sandbox.defer(() => bus.close());
+  const store = await JobStore.open(bus);
+  const location = sandbox.file('t.jsonl', 'x'.repeat(300_000));
+  const file = { name: 't.jsonl', location, sha256: await fileDigest(location) };
+  const outcome = failure('settings', 'no such policy');
+  const save = () => Promise.all([store.upload(file), store.record('job', outcome, '')]);
+  const load = () => Promise.all([store.digestOf(file.sha256), store.outcome('job')]);
+  await save();
+
+  const { streams } = await bus.connection.jetstreamManager();
+  await streams.purge('OBJ_turnout_replay_traces', { filter: '$O.*.C.>', keep: 1 });
+  await streams.purge('OBJ_turnout_replay_results', { filter: '$O.*.C.>' });
+  expect(await load()).toEqual([undefined, undefined]);
+
+  await save();
+  expect(await load()).toEqual([file.sha256, outcome]);
+});
