@@ -1,4 +1,4 @@
-import { NatsBus, type NatsSettings } from '@turnout/bus';
+import { NatsBus, type NatsSettings, retryAtStart } from '@turnout/bus';
 import type { Job, JobQueue, JobWatcher, RunOptions } from '@turnout/jobs';
 import type { Readable } from 'node:stream';
 
@@ -9,13 +9,26 @@ import { Submission } from './submission';
 export class JetStreamJobQueue implements JobQueue {
   static async connect(settings: NatsSettings, notice: (message: string) => void): Promise<JetStreamJobQueue> {
     const tell = (_fields: object, message: string): void => notice(message);
-    return new JetStreamJobQueue(await NatsBus.connect(settings, { info: tell, warn: tell, error: tell }));
+    const log = { info: tell, warn: tell, error: tell };
+    const bus = await NatsBus.connect(settings, log);
+    try {
+      return new JetStreamJobQueue(
+        bus,
+        await retryAtStart(settings, log, 'open the replay queue', () => JobStore.open(bus)),
+      );
+    } catch (error) {
+      await bus.close();
+      throw error;
+    }
   }
 
-  private constructor(private readonly bus: NatsBus) {}
+  private constructor(
+    private readonly bus: NatsBus,
+    private readonly store: JobStore,
+  ) {}
 
   async run(jobs: readonly Job[], watcher: JobWatcher, { rerun }: RunOptions = {}): Promise<void> {
-    const store = await JobStore.open(this.bus);
+    const { store } = this;
     const pending = new Map<string, Job>();
     for (const job of jobs) {
       const stored = await store.reusableResult(job.id, rerun);
