@@ -77,7 +77,8 @@ export class Client {
     const complete = seen.ending === 'open' ? raw : raw.slice(0, raw.lastIndexOf('\n') + 1);
     seen.foreignIds = [...new Set(complete.match(REQUEST_ID))].filter((other) => other !== id);
     try {
-      if (seen.ending === 'open') (isStream ? readStream : readBody)(raw, seen);
+      if (isStream) readStream(raw, seen);
+      else if (seen.ending === 'open') readBody(raw, seen);
     } catch (error) {
       Object.assign(seen, { ending: 'garbled', detail: `${error.message}: …${raw.slice(-200)}` });
     }
@@ -111,9 +112,11 @@ function readStream(raw: string, seen: Exchange): void {
   const events: string[] = [];
   createParser({ onEvent: ({ data }) => events.push(data) }).feed(raw);
   const done = events.at(-1) === '[DONE]' && events.pop();
-  let finishes = 0;
+  const wasBrokenOff = seen.ending !== 'open';
+  let [finishes, failure] = [0, undefined];
   for (const { id, choices, error } of events.map((data) => JSON.parse(data))) {
-    if (error) return void Object.assign(seen, { ending: 'error', detail: error.code });
+    if (failure) throw new Error('the stream went on after an error');
+    if ((failure = error)) continue;
     if ((seen.replyId ??= id) !== id) throw new Error('the stream changed its id');
     for (const { delta, finish_reason } of choices) {
       seen.text += delta.content ?? '';
@@ -121,6 +124,8 @@ function readStream(raw: string, seen: Exchange): void {
       if (finish_reason) finishes++;
     }
   }
+  if (wasBrokenOff) return;
+  if (failure) return void Object.assign(seen, { ending: 'error', detail: failure.code });
   if (!done || finishes !== 1) throw new Error(`the stream ended with no error, ${finishes} finishes and ${done}`);
   seen.ending = 'whole';
 }

@@ -1,5 +1,5 @@
 import { configFile, freePort, Link, REPOSITORY_ROOT, type Sandbox } from '@turnout/test-support';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { type Launch, Member, type MemberKind, SERVICES } from './member';
 import { gatewaySettings } from './settings';
@@ -39,6 +39,7 @@ export class Installation {
   readonly links: Link[] = [];
   private readonly ports = new Set<number>();
   private readonly journal: string;
+  private callsTaken = 0;
 
   constructor(
     readonly sandbox: Sandbox,
@@ -74,8 +75,9 @@ export class Installation {
   /** The calls since this was last asked. */
   takeEngineCalls(): EngineCall[] {
     const lines = readFileSync(this.journal, 'utf8').split('\n').slice(0, -1);
-    writeFileSync(this.journal, '');
-    return lines.map((line) => JSON.parse(line));
+    const fresh = lines.slice(this.callsTaken);
+    this.callsTaken = lines.length;
+    return fresh.map((line) => JSON.parse(line));
   }
 
   private async addNats(): Promise<void> {

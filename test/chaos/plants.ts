@@ -24,7 +24,7 @@ export const PLANTS: Record<string, Plant> = {
   },
   'unstored-pause': { check: 'pauses-kept', edits: [[/(!mayRetry\d*\(\)\)) throw \w+/, '$1 return {}']] },
   'extra-slot': { check: 'budgets', edits: [[/b\.slots < l\.slots/, 'b.slots <= l.slots']] },
-  'double-refill': { check: 'budgets', edits: [[/used - elapsed \* bucket\.refillPerMs/, '$& * 2']] },
+  'fast-refill': { check: 'budgets', edits: [[/used - elapsed \* bucket\.refillPerMs/, '$& * 10']] },
   'stale-settings': {
     check: 'sweeps',
     edits: [

@@ -1,5 +1,5 @@
 import { sleep } from '@turnout/test-support';
-import { budgetUse, checkBudgets } from './checks/budgets';
+import { budgetUse, checkBudgets, checkBudgetsUsed } from './checks/budgets';
 import { checkCounters } from './checks/counters';
 import { checkOneReply, checkPausesKept, resumeAll } from './checks/pauses';
 import { checkAllServed, checkWhole } from './checks/recovery';
@@ -36,6 +36,7 @@ export async function runRound(
 ) {
   const traffic = new Traffic(installation.all('ingress'), seed);
   const { exchanges } = traffic.client;
+  const rerunsBefore = sweeps.reruns;
   const giveUpSweep = new AbortController();
   const sweepAtMs = faults.find(({ target }) => target.kind === 'replay-worker' || target.kind === 'nats')?.atMs ?? 0;
   const sweep = traffic.passed(sweepAtMs - SWEEP_LEAD_MS).then(() => sweeps.check(giveUpSweep.signal));
@@ -47,21 +48,25 @@ export async function runRound(
   const storm = [...exchanges];
 
   const recovery = await lasting(patienceMs, () => checkWhole(installation, `seed-${seed}`));
+  const calls = [];
+  const useSoFar = () => (calls.push(...installation.takeEngineCalls()), budgetUse(exchanges, calls));
   let visits = STORM_VISITS;
   const servesAll = async () => {
     const first = exchanges.length;
     await traffic.begin(planVisits(seed, (visits += CALM_VISITS), CALM_VISITS, 400), patienceMs);
     await traffic.ended(patienceMs);
-    return checkAllServed(exchanges.slice(first));
+    return [...checkAllServed(exchanges.slice(first)), ...checkBudgetsUsed(useSoFar())];
   };
   if (!hung) recovery.push(...(await lasting(patienceMs, servesAll)));
   const recoveryMs = Date.now() - healedMs;
-  await Promise.race([resumeAll(traffic, patienceMs), sleep(2 * patienceMs)]);
-  const counters = await lasting(patienceMs, () => checkCounters(installation));
-
   for (const link of installation.links) link.release();
-  const calls = installation.takeEngineCalls();
-  const use = budgetUse(exchanges, calls);
+  await Promise.race([resumeAll(traffic, patienceMs), sleep(2 * patienceMs)]);
+  const orphans = new Set<string>();
+  const counters = await lasting(patienceMs, () => checkCounters(installation, orphans));
+  const failedStarts = exchanges.filter(({ kind, ending }) => kind === 'workflow' && ending !== 'whole').length;
+  if (orphans.size > failedStarts) counters.push(`${orphans.size} pauses are left, of ${failedStarts} failed starts`);
+
+  const use = useSoFar();
   const flaws = {
     endings: checkEndings(exchanges),
     isolation: checkIsolation(exchanges),
@@ -75,7 +80,7 @@ export async function runRound(
   };
   clearTimeout(sweepDeadline);
   await traffic.client.close();
-  return { flaws, storm, pauses: traffic.pauses.length, use, recoveryMs };
+  return { flaws, storm, pauses: traffic.pauses.length, use, recoveryMs, sweepReruns: sweeps.reruns - rerunsBefore };
 }
 
 export type Round = Awaited<ReturnType<typeof runRound>>;

@@ -12,14 +12,16 @@ export class Tally {
   private faults = 0;
   private requests = 0;
   private pauses = 0;
+  private sweepReruns = 0;
   private longestMs = 0;
   private longest = '';
   private recoveryMs = 0;
 
-  add({ storm, pauses, use, recoveryMs }: Round, faults: number): this {
+  add({ storm, pauses, use, recoveryMs, sweepReruns }: Round, faults: number): this {
     this.faults += faults;
     this.requests += storm.length;
     this.pauses += pauses;
+    this.sweepReruns += sweepReruns;
     this.recoveryMs = Math.max(this.recoveryMs, recoveryMs);
     for (const budget in use) this.use[budget] = Math.max(this.use[budget], use[budget]);
     for (const exchange of storm) {
@@ -46,6 +48,6 @@ export class Tally {
   get details(): string {
     const endings = [...this.endings].sort((a, b) => b[1] - a[1]).map(([name, count]) => `${name} ${count}`);
     const use = Object.entries(this.use).map(([budget, share]) => `${budget} ${percent(share)}`);
-    return `endings: ${endings.join(', ')}\nslowest: ${this.longest}\nhighest use of budgets: ${use.join(', ')}`;
+    return `endings: ${endings.join(', ')}\nsweeps run again after an error: ${this.sweepReruns}\nslowest: ${this.longest}\nhighest use of budgets: ${use.join(', ')}`;
   }
 }

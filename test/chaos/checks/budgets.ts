@@ -9,15 +9,15 @@ const ESTIMATE_ALLOWANCE = 1.1;
 type Admitted = EngineCall & { exchange: Exchange };
 
 /** When an ingress kept budgets by itself, as its log tells. */
-function redisOutagesOf(ingress: Member): { fromMs: number; toMs: number }[] {
+function redisOutagesOf({ launch, lives }: Member): { fromMs: number; toMs: number }[] {
+  if (!launch.args.includes('local')) return [];
   const outages = [];
-  for (const line of ingress.lives.flatMap(
-    ({ stderr }) => stderr.match(/^\{.*"msg":".*(Redis|started).*\}$/gm) ?? [],
-  )) {
-    const { time, msg } = JSON.parse(line);
-    const [atMs, last] = [new Date(time).getTime(), outages.at(-1)];
-    if (/Redis is down/.test(msg)) outages.push({ fromMs: atMs, toMs: Infinity });
-    else if (/Redis is back/.test(msg) && last) last.toMs = atMs;
+  // The first line of a new life ends an outage that the last one died in.
+  const pattern = /^\{.*"msg":"(Redis is down|Redis is back|serving metrics).*\}$/gm;
+  for (const [line, news] of lives.flatMap(({ stderr }) => [...stderr.matchAll(pattern)])) {
+    const [atMs, last] = [Date.parse(JSON.parse(line).time), outages.at(-1)];
+    if (news === 'Redis is down') outages.push({ fromMs: atMs, toMs: Infinity });
+    else if (last?.toMs === Infinity) last.toMs = atMs;
   }
   return outages;
 }
@@ -63,6 +63,11 @@ export function budgetUse(exchanges: Exchange[], calls: EngineCall[]) {
     requests: highestShare(of('requests'), fromMs, BUDGETS.requestsPerMinute, () => 1),
     tokens: highestShare(of('tokens'), fromMs, BUDGETS.tokensPerMinute, ({ tokens }) => tokens),
   };
+}
+
+/** A budget that admits nothing is never exceeded. */
+export function checkBudgetsUsed(use: ReturnType<typeof budgetUse>): string[] {
+  return Object.keys(use).flatMap((budget) => (use[budget] > 0 ? [] : `the budget of ${budget} admits nothing`));
 }
 
 /** While Redis is up, reservations never exceed a budget. */

@@ -32,16 +32,18 @@ async function redisCounters(redis: Redis): Promise<[string, number][]> {
 }
 
 /** A run whose first reply never reached its client leaves a pause that nobody can resume. It would expire. */
-async function deleteUnacknowledgedPauses(installation: Installation): Promise<void> {
+async function deleteUnacknowledgedPauses(installation: Installation, deleted: Set<string>): Promise<void> {
   const [ingress] = installation.all('ingress');
   const { data } = await askJson(ingress, '/workflows/paused?limit=1000');
-  for (const { id, status } of data)
-    if (status === 'paused') await askJson(ingress, `/workflows/paused/${id}`, 'DELETE');
+  for (const { id } of data.filter(({ status }) => status === 'paused')) {
+    deleted.add(id);
+    await askJson(ingress, `/workflows/paused/${id}`, 'DELETE');
+  }
 }
 
 /** Every counter returns to zero: in the services, at the engines and in Redis. */
-export async function checkCounters(installation: Installation): Promise<string[]> {
-  await deleteUnacknowledgedPauses(installation);
+export async function checkCounters(installation: Installation, deletedPauses = new Set<string>()): Promise<string[]> {
+  await deleteUnacknowledgedPauses(installation, deletedPauses);
   const counters = await withRedis(installation, redisCounters);
   for (const service of installation.all(...SERVICES)) {
     const metrics = await metricsOf(service);

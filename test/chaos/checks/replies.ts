@@ -1,12 +1,15 @@
 import type { Exchange } from '../client';
 
-/** Those that tell a client to try again. An error inside a stream comes under its 200. */
-const PASSING_STATUSES = [200, 429, 502, 503, 504];
+/** Those that tell a client to try again. */
+const PASSING_CODES = [
+  ...['rate_limit_exceeded', 'queue_full', 'queue_timeout', 'upstream_failed', 'upstream_timeout'],
+  ...['no_available_workers', 'bus_unavailable', 'workflow_store_unavailable', 'limits_unavailable'],
+];
 
 export const describeExchange = ({ id, kind, ingress, sentMs, ending, status, detail }: Exchange) =>
   `${id} (${kind}, to ${ingress.name} at ${new Date(sentMs).toISOString()}) ${ending} ${status ?? ''} ${detail ?? ''}`;
 
-function flawOf({ ending, status, detail, kind, wrongText, ingress, sentMs, endedMs }: Exchange): string | undefined {
+function flawOf({ ending, detail, kind, wrongText, ingress, sentMs, endedMs }: Exchange): string | undefined {
   if (wrongText) return `is not the engine's answer: ${wrongText}`;
   if (ending === 'open') return 'never ended';
   if (ending === 'garbled') return 'is neither a whole reply nor an error';
@@ -14,8 +17,7 @@ function flawOf({ ending, status, detail, kind, wrongText, ingress, sentMs, ende
     return 'lost its connection to an ingress that was running';
   }
   if (ending !== 'error' || (kind === 'resume' && detail === 'workflow_already_resumed')) return undefined;
-  if (!PASSING_STATUSES.includes(status) || detail === 'internal_error')
-    return 'got an error that no client would retry';
+  if (!PASSING_CODES.includes(detail)) return 'got an error that no client would retry';
 }
 
 /** Every request ends, with its own reply whole or an explicit error. */

@@ -7,6 +7,9 @@ const digestsOf = (stdout: string): string[] => JSON.parse(stdout).runs.map(({ r
 
 /** One sweep, run on the replay workers again and again, and once on local threads to compare with. */
 export class Sweeps {
+  /** How often one ended with an error. */
+  reruns = 0;
+
   private constructor(
     private readonly installation: Installation,
     private readonly trace: string,
@@ -49,6 +52,7 @@ export class Sweeps {
           digests[at] === right ? [] : `run ${at} gave ${digests[at]}, not ${right}`,
         );
       }
+      this.reruns++;
       lastWords += sweep.stderr.slice(-300);
       await sleep(1000);
     }

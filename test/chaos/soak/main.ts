@@ -21,7 +21,8 @@ const SLICE_SECS = 15;
 const LEAST_SLICES = 4;
 const SLICES_PER_SWEEP = 8;
 const SWEEP_PATIENCE_MS = 300_000;
-const PAUSE_TTL_SECS = 30;
+/** Longer than any stall, and shorter than the warm-up. */
+const PAUSE_TTL_SECS = 180;
 const PATIENCE_MS = 90_000;
 /** A stall of the machine is a fault too, and rightly ends some requests with an error. */
 const MOST_UNSERVED_SHARE = 0.005;
