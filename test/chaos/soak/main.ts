@@ -21,8 +21,6 @@ const SLICE_SECS = 15;
 const LEAST_SLICES = 4;
 const SLICES_PER_SWEEP = 8;
 const SWEEP_PATIENCE_MS = 300_000;
-/** Longer than any stall, and shorter than the warm-up. */
-const PAUSE_TTL_SECS = 180;
 const PATIENCE_MS = 90_000;
 /** A stall of the machine is a fault too, and rightly ends some requests with an error. */
 const MOST_UNSERVED_SHARE = 0.005;
@@ -64,7 +62,8 @@ runHarness(async (sandbox) => {
   const installation = await startInstallation(sandbox, {
     bin: copyProduct(sandbox, flags.plant),
     rounds: [SEED],
-    pauseTtlSecs: PAUSE_TTL_SECS,
+    // As long as the warm-up allows, since a pause that expires during a stall of the machine looks lost.
+    pauseTtlSecs: (flags.minutes * 60) / 5,
     direct: true,
     nodeArgs: ['--expose-gc', '--require', join(__dirname, 'weigh.cjs')],
   });
