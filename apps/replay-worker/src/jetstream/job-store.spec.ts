@@ -5,7 +5,7 @@ import { JobStore } from './job-store';
 
 const sandbox = useSandbox();
 
-it('takes an object whose chunks are gone for a missing one, and stores it again', async () => {
+it('takes an object whose chunks are gone for a missing one, stores it again, and reads it with no consumer', async () => {
   const { url } = await startNats(sandbox);
   const bus = await NatsBus.connect({ nats: [url], bus_prefix: 'turnout' }, console);
   sandbox.defer(() => bus.close());
@@ -24,4 +24,8 @@ it('takes an object whose chunks are gone for a missing one, and stores it again
 
   await save();
   expect(await load()).toEqual([file.sha256, outcome]);
+  await store.download({ ...file, location: file.sha256 }, sandbox.file('copy', ''), new AbortController().signal);
+  for (const bucket of ['traces', 'results']) {
+    expect((await streams.info(`OBJ_turnout_replay_${bucket}`)).state.consumer_count).toBe(0);
+  }
 });

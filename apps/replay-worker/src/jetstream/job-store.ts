@@ -1,18 +1,24 @@
 import type { NatsBus } from '@turnout/bus';
 import { fileDigest, type JobFile, type JobOutcome, parseOutcome, RETENTION_MS } from '@turnout/jobs';
 import { messageOf } from '@turnout/protocol';
-import { type JetStreamClient, type JsMsg, nanos, type NatsError, type ObjectInfo, type ObjectStore } from 'nats';
+import {
+  type JetStreamClient,
+  type JetStreamManager,
+  type JsMsg,
+  nanos,
+  type NatsError,
+  type ObjectInfo,
+  type ObjectStore,
+} from 'nats';
 import { createReadStream, createWriteStream } from 'node:fs';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { text } from 'node:stream/consumers';
 
+import { readObject, wholeObject } from './read-object';
 import { WorkQueue } from './work-queue';
 
 const CHUNK_TIMEOUT_MS = 60_000;
-/** A download gets half a minute, and as long again as it takes at this rate. */
-const DOWNLOAD_BASE_MS = 30_000;
-const SLOWEST_BYTES_PER_MS = 500;
 
 /** Beside the results, an empty object whose description counts the times that a stopping worker gave a job back. */
 const HAND_BACKS_PREFIX = 'hand-backs-v1-';
@@ -34,11 +40,12 @@ export class JobStore {
       objectClient(bus).views.os(`${bus.prefix}_replay_${name}`, { ttl: nanos(RETENTION_MS), replicas: bus.replicas });
     const queue = new WorkQueue(bus);
     const [traces, results] = await Promise.all([bucket('traces'), bucket('results'), queue.create()]);
-    return new JobStore(queue, traces, results);
+    return new JobStore(queue, await bus.connection.jetstreamManager({ checkAPI: false }), traces, results);
   }
 
   private constructor(
     readonly queue: WorkQueue,
+    private readonly manager: JetStreamManager,
     private readonly traces: ObjectStore,
     private readonly results: ObjectStore,
   ) {}
@@ -63,14 +70,14 @@ export class JobStore {
   }
 
   async download({ name, sha256, location }: JobFile, path: string, signal: AbortSignal): Promise<void> {
-    const content = await read(this.traces, location);
+    const content = await readObject(this.manager, this.traces, location);
     if (!content) throw new Error(`${name} is not in the object store`);
     await pipeline(content, createWriteStream(path), { signal });
     if ((await fileDigest(path)) !== sha256) throw new Error(`${name} has changed since the job was submitted`);
   }
 
   async outcome(jobId: string): Promise<JobOutcome | undefined> {
-    const content = await read(this.results, jobId);
+    const content = await readObject(this.manager, this.results, jobId);
     return content && parseOutcome(await text(content));
   }
 
@@ -87,7 +94,7 @@ export class JobStore {
   }
 
   async rows(jobId: string): Promise<Readable> {
-    const content = await read(this.results, ROWS_PREFIX + jobId);
+    const content = await readObject(this.manager, this.results, ROWS_PREFIX + jobId);
     if (!content) throw new Error(`the rows of job ${jobId} are no longer stored; use --rerun`);
     return content;
   }
@@ -123,28 +130,6 @@ export class JobStore {
 
 async function putFile(bucket: ObjectStore, name: string, path: string): Promise<void> {
   await bucket.put({ name }, Readable.toWeb(createReadStream(path)), { timeout: CHUNK_TIMEOUT_MS });
-}
-
-/**
- * An object without all its chunks counts as missing, and so is stored again. nats.js leaves one behind when the
- * acknowledgement of a put's last message is lost: it then purges the chunks, though that message was kept.
- */
-async function wholeObject(bucket: ObjectStore, name: string): Promise<ObjectInfo | undefined> {
-  const info = await bucket.info(name);
-  if (!info || info.deleted) return undefined;
-  const chunkSubject = `$O.${info.bucket}.C.${info.nuid}`;
-  const { streamInfo } = await bucket.status({ subjects_filter: chunkSubject });
-  return (streamInfo.state.subjects?.[chunkSubject] ?? 0) >= info.chunks ? info : undefined;
-}
-
-/** The client would wait for ever for a chunk that goes meanwhile, so a read has a deadline. */
-async function read(bucket: ObjectStore, name: string): Promise<Readable | undefined> {
-  const object = (await wholeObject(bucket, name)) && (await bucket.get(name));
-  if (!object) return undefined;
-  const signal = AbortSignal.timeout(DOWNLOAD_BASE_MS + Math.ceil(object.info.size / SLOWEST_BYTES_PER_MS));
-  const content = Readable.fromWeb(object.data, { signal });
-  object.error.catch((error: Error) => content.destroy(error));
-  return content;
 }
 
 /** nats.js awaits an object's chunks only after sending the last, so a full store would crash the process before that. */
