@@ -67,7 +67,7 @@ export class HttpSink implements ReplySink {
   }
 
   private writeHead(status: number, headers: ReplyHeaders, framing: OutgoingHttpHeaders): void {
-    const own = { 'x-request-id': this.requestId };
-    this.response.writeHead(status, Object.assign({}, headers, this.addedHeaders, own, framing));
+    const passed = Object.assign({}, headers, this.addedHeaders);
+    this.response.writeHead(status, Object.assign(passed, framing, { 'x-request-id': this.requestId }));
   }
 }

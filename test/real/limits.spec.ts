@@ -1,7 +1,7 @@
 import { answerChat, chatChunk, eventually, replyJson, sleep, startEvents } from '@turnout/test-support';
 import { startScriptedEngine, useSandbox } from '@turnout/test-support';
 import { Redis } from 'ioredis';
-import { answerInFull, chatAs, inParallel, PROMPT_TOKENS, startLimitedFleet } from '../../support/limited-fleet';
+import { answerInFull, chatAs, inParallel, PROMPT_TOKENS, startLimitedFleet } from '../support/limited-fleet';
 
 const TOKENS_PER_MINUTE = 60_000;
 const SLOTS = 12;
