@@ -21,10 +21,14 @@ function answerTo({ model, messages, continue_final_message }, order, callId) {
     const call = { name: 'look', arguments: JSON.stringify({ id: order.id, callId }) };
     return { words: [], tool_calls: [{ index: 0, id: callId, type: 'function', function: call }] };
   }
-  if (model === 'caller') return { words: [`saw(${results})`] };
-  if (model === 'writer') return { words: [`${order.id} ${/saw\(.*?\)/.exec(messages.at(-1).content)} `, callId] };
-  const wordsSent = continue_final_message ? messages.at(-1).content.split(' ').length - 1 : 0;
-  return { words: wordsFor(messages[0].content, order).slice(wordsSent) };
+  const sent = continue_final_message ? messages.pop().content : '';
+  const unsent = (words) => {
+    let end = 0;
+    return { words: words.filter((word) => (end += word.length) > sent.length) };
+  };
+  if (model === 'caller') return unsent([`saw(${results})`]);
+  if (model === 'writer') return unsent([`${order.id} ${/saw\(.*?\)/.exec(messages.at(-1).content)} `, callId]);
+  return unsent(wordsFor(messages[0].content, order));
 }
 
 async function complete(bytes, response) {
