@@ -43,8 +43,8 @@ services:
   ingress:
     resources:
       requests: { cpu: 500m, memory: 512Mi }
-      # Above max_buffered_request_bytes.
-      limits: { memory: 2Gi }
+      # A flood of large bodies takes about 2.5 times max_buffered_request_bytes.
+      limits: { memory: 3Gi }
     secretEnv:
       TURNOUT_NATS: nats-ingress
       TURNOUT_REDIS: redis
