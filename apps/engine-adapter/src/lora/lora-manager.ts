@@ -74,6 +74,10 @@ export class LoraManager {
       sinceMs: adapter.retiring_since_ms ?? Date.now(),
     });
     for (let check = 0; !(await this.isDrained(workerId, findAdapter(marked, name) ?? adapter)); check++) {
+      // A poll may have met the engine's refusal first. The adapter is then in use again, and will never drain.
+      const latest = this.sets.latest(workerId) ?? marked;
+      const refused = latest.revision > marked.revision && findAdapter(latest, name)?.error;
+      if (refused) throw refusal(refused);
       if (check >= RETIRE_WAIT.checks) return marked;
       await sleep(RETIRE_WAIT.intervalMs);
     }
