@@ -1,4 +1,4 @@
-import { cloudEventSchema, EVENT_FAMILIES, VERSION } from '@turnout/protocol';
+import { cloudEventSchema, EVENT_FAMILIES, eventStreamName, VERSION } from '@turnout/protocol';
 import { z } from 'zod';
 
 const SUMMARIES: Readonly<Record<keyof typeof EVENT_FAMILIES, string>> = {
@@ -42,7 +42,7 @@ export function asyncApiDocument(busPrefix: string): object {
     info: {
       title: 'Turnout events',
       version: VERSION,
-      description: `CloudEvents 1.0 on NATS, kept in the JetStream stream ${busPrefix.toUpperCase()}_EVENTS. They hold no prompt text and no keys. Ignore fields that you do not know.`,
+      description: `CloudEvents 1.0 on NATS, kept in the JetStream stream ${eventStreamName(busPrefix)}. They hold no prompt text and no keys. Ignore fields that you do not know.`,
     },
     defaultContentType: 'application/cloudevents+json',
     // This document needs no key, so it does not tell where this installation's NATS is.

@@ -96,3 +96,9 @@ export interface BusLog {
   warn(fields: object, message: string): void;
   error(fields: object, message: string): void;
 }
+
+/** For a command, whose user wants the messages and not their fields. */
+export function messageLog(tell: (message: string) => void): BusLog {
+  const log = (_fields: object, message: string): void => tell(message);
+  return { info: log, warn: log, error: log };
+}

@@ -15,6 +15,9 @@ export const EVENT_FAMILIES = {
   node: NODE_EVENTS,
 } as const;
 
+/** The JetStream stream that keeps an installation's events. */
+export const eventStreamName = (prefix: string): string => `${prefix.toUpperCase()}_EVENTS`;
+
 type Families = typeof EVENT_FAMILIES;
 
 /** Any event. Comparing its `type` narrows its `data`. */

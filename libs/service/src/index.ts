@@ -2,7 +2,6 @@ import 'reflect-metadata';
 
 export * from './cluster';
 export * from './events/event-publisher';
-export * from './events/event-stream';
 export * from './fleet-tables';
 export * from './listen';
 export * from './nest';

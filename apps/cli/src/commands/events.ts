@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
 import type * as Consumers from '../events/consumers';
 import type { TailFlags } from '../events/tail';
-import { wholeNumber } from './shared-flags';
+import { busPrefixOption, natsCredsOption, wholeNumber } from './shared-flags';
 
 const consumers = (): Promise<typeof Consumers> => import('../events/consumers');
 
@@ -12,8 +12,8 @@ export function eventsCommand(program: Command): void {
       .command(usage)
       .description(description)
       .addOption(new Option('--nats <url>', "The gateway's NATS").env('TURNOUT_NATS'))
-      .option('--nats-creds <file>', 'NATS credentials file')
-      .option('--bus-prefix <name>', 'The installation on that NATS (default: turnout)')
+      .addOption(natsCredsOption())
+      .addOption(busPrefixOption())
       .option('--config <file>', "The gateway's file, for its NATS settings");
 
   subcommand('tail', 'Print events, one line of JSON each')

@@ -1,7 +1,6 @@
-import { NatsBus } from '@turnout/bus';
+import { messageLog, NatsBus } from '@turnout/bus';
 import { loadConfig } from '@turnout/config';
-import { UsageError } from '@turnout/protocol';
-import { eventStreamName } from '@turnout/service';
+import { eventStreamName, UsageError } from '@turnout/protocol';
 import { ErrorCode, type NatsError } from 'nats';
 import { type BusFlags, busOverrides } from '../bus-flags';
 
@@ -18,11 +17,7 @@ export async function withBus(
 ): Promise<void> {
   const config = loadConfig({ file: flags.config, overrides: busOverrides(flags) });
   if (config.nats.length === 0) throw new UsageError('events are on NATS; give --nats URL or set TURNOUT_NATS');
-  const tell = (_fields: object, message: string): void => console.error(message);
-  const bus = await NatsBus.connect(
-    { ...config, nats_startup_timeout_secs: 0 },
-    { info: tell, warn: tell, error: tell },
-  );
+  const bus = await NatsBus.connect({ ...config, nats_startup_timeout_secs: 0 }, messageLog(console.error));
   const stream = eventStreamName(bus.prefix);
   try {
     await use(bus, stream);

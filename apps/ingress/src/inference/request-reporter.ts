@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { REQUEST_EVENTS, type RequestEvent, type RequestOutcome } from '@turnout/protocol';
 import { ServiceContext } from '@turnout/service';
-import { markFailed, type Metrics, type Span, SpanKind, traceparentOf } from '@turnout/telemetry';
+import { logIds, markFailed, type Metrics, type Span, SpanKind, traceparentOf } from '@turnout/telemetry';
 import { TenantUsage } from '../admission/tenant-usage';
 import { RequestLog } from '../console/request-log';
 import { TrafficLog } from '../console/traffic-log';
@@ -82,7 +82,7 @@ export class RequestReporter {
     span.end();
     const { log } = this.context;
     const level = outcome === 'failed' && errorCode !== 'upstream_refused' ? 'warn' : 'debug';
-    if (log.isLevelEnabled(level)) log[level]({ ...event, trace_id: traceparent?.split('-')[1] }, `request ${outcome}`);
+    if (log.isLevelEnabled(level)) log[level]({ ...event, ...logIds(request.id, traceparent) }, `request ${outcome}`);
   }
 
   private count(event: RequestEvent, outcome: RequestOutcome): void {

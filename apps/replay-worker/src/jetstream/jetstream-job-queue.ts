@@ -1,4 +1,4 @@
-import { NatsBus, type NatsSettings, retryAtStart } from '@turnout/bus';
+import { messageLog, NatsBus, type NatsSettings, retryAtStart } from '@turnout/bus';
 import type { Job, JobQueue, JobWatcher, RunOptions } from '@turnout/jobs';
 import type { Readable } from 'node:stream';
 
@@ -8,8 +8,7 @@ import { Submission } from './submission';
 /** Runs jobs on the replay workers of a NATS installation. */
 export class JetStreamJobQueue implements JobQueue {
   static async connect(settings: NatsSettings, notice: (message: string) => void): Promise<JetStreamJobQueue> {
-    const tell = (_fields: object, message: string): void => notice(message);
-    const log = { info: tell, warn: tell, error: tell };
+    const log = messageLog(notice);
     const bus = await NatsBus.connect(settings, log);
     try {
       return new JetStreamJobQueue(
@@ -38,8 +37,8 @@ export class JetStreamJobQueue implements JobQueue {
     await new Submission(this.bus, store, pending, watcher).follow();
   }
 
-  async rows({ id }: Job): Promise<Readable> {
-    return (await JobStore.open(this.bus)).rows(id);
+  rows({ id }: Job): Promise<Readable> {
+    return this.store.rows(id);
   }
 
   close(): Promise<void> {

@@ -1,12 +1,11 @@
 import type { NatsBus } from '@turnout/bus';
+import { eventStreamName } from '@turnout/protocol';
 import { nanos } from 'nats';
 
 const MAX_AGE_MS = 7 * 24 * 3600 * 1000;
 const MAX_BYTES = 2 ** 29;
 /** Covers all of an event's sends while NATS is up. The server holds every id of this window in memory. */
 const DUPLICATE_WINDOW_MS = 120_000;
-
-export const eventStreamName = (prefix: string): string => `${prefix.toUpperCase()}_EVENTS`;
 
 /** Makes the JetStream stream that keeps events. One that exists is left as its operator set it. */
 export async function ensureEventStream(bus: NatsBus): Promise<void> {
