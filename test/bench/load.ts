@@ -1,9 +1,8 @@
 // One ingress under many streams, under a flood of large bodies, and with large prompts beside running streams.
 import { Command } from 'commander';
-import { join } from 'node:path';
 import pMap from 'p-map';
 import { Agent, request } from 'undici';
-import { eventually, Sandbox, type Service, sleep, startSplitGateway } from '../support';
+import { Sandbox, type Service, sleep, startSplitGateway } from '../support';
 import * as harness from './harness';
 
 const MIB = 2 ** 20;
@@ -31,15 +30,9 @@ async function send(ingress: Service, body: Buffer[], onChunk = () => undefined)
   return { status: reply.statusCode, ending: new Promise<string>((end) => reply.body.on('close', () => end(last))) };
 }
 
-async function liveBytes({ program }: Service): Promise<number> {
-  const seenChars = program.stdout.length;
-  program.signal('SIGUSR2');
-  return eventually(() => Number(/live (\d+)\n/.exec(program.stdout.slice(seenChars))[1]));
-}
-
 async function start(sandbox: Sandbox, flags: string[] = []) {
   const engine = await harness.startScript(sandbox, 'holding-engine.mjs');
-  const nodeArgs = ['--expose-gc', '--require', join(__dirname, 'harness/memory-probe.cjs')];
+  const nodeArgs = harness.WEIGHABLE;
   const gateway = await startSplitGateway(sandbox, ['--worker-urls', engine.url, ...flags], { nodeArgs });
   await gateway.ingress.ready(1);
   const small = bodiesOf(0, 0);
@@ -54,7 +47,10 @@ async function start(sandbox: Sandbox, flags: string[] = []) {
 
 async function manyStreams(sandbox: Sandbox, promptBytes: number) {
   const { ingress, adapter, finish } = await start(sandbox);
-  const usage = async (service: Service) => [await liveBytes(service), harness.residentBytes([service.program.pid])];
+  const usage = async ({ program }: Service) => [
+    (await harness.weigh(program)).liveBytes,
+    harness.residentBytes([program.pid]),
+  ];
   const before = [await usage(ingress), await usage(adapter)];
   const next = bodiesOf(promptBytes, 5_000);
   const streams = await pMap(Array(streamCount).keys(), () => send(ingress, next()), { concurrency: 16 });

@@ -37,7 +37,6 @@ export interface EngineCall {
 export class Installation {
   readonly members: Member[] = [];
   readonly links: Link[] = [];
-  private readonly ports = new Set<number>();
   private readonly journal: string;
   private callsTaken = 0;
 
@@ -84,14 +83,14 @@ export class Installation {
     const variables = readFileSync(NATS_CONFIG, 'utf8').match(/NATS_\w+_PASSWORD/g);
     const env = Object.fromEntries(variables.map((name) => [name, NATS_PASSWORD]));
     const routePorts = [];
-    for (let node = 0; node < NATS_NODES; node++) routePorts.push(await this.port());
+    for (let node = 0; node < NATS_NODES; node++) routePorts.push(await freePort());
     // Servers dial the addresses that they hear of from each other, which would lead round a cut route.
     const deadEnd = new Link(this.sandbox, 'dead end', 'route');
     deadEnd.cut();
     const advertised = await deadEnd.to(0);
     for (let node = 0; node < NATS_NODES; node++) {
       const route = await this.link('route', `route-${node}`).to(routePorts[(node + 1) % NATS_NODES]);
-      const port = await this.port();
+      const port = await freePort();
       const args = [
         ...['-a', '127.0.0.1', '-p', port, '-n', `nats-${node}`, '-c', NATS_CONFIG, '-sd', this.sandbox.dir()],
         ...['--cluster_name', 'chaos', '--cluster', `nats://127.0.0.1:${routePorts[node]}`, '--no_advertise'],
@@ -102,7 +101,7 @@ export class Installation {
   }
 
   private async addRedis(): Promise<void> {
-    const port = await this.port();
+    const port = await freePort();
     // A killed process loses nothing that it has written, flushed or not.
     const storage = ['--dir', this.sandbox.dir(), '--save', '', '--appendonly', 'yes', '--appendfsync', 'no'];
     const args = ['--bind', '127.0.0.1', '--port', port, ...storage];
@@ -112,7 +111,7 @@ export class Installation {
   private async addEngines(): Promise<string[]> {
     const urls = [];
     for (let engine = 0; engine < ENGINES; engine++) {
-      const port = await this.port();
+      const port = await freePort();
       const args = [join(__dirname, 'engine.mjs'), port, this.journal];
       this.add('engine', engine, { command: process.execPath, args, started: /listening/, port });
       urls.push(`http://127.0.0.1:${await this.link('engine-link', `engine-${engine}>adapters`).to(port)}`);
@@ -122,7 +121,7 @@ export class Installation {
 
   private async addService(service: MemberKind, replica: number, config: string): Promise<void> {
     const { bin, nodeArgs = [] } = this.options;
-    const [port, metricsPort, dir] = [await this.port(), await this.port(), this.sandbox.dir()];
+    const [port, metricsPort, dir] = [await freePort(), await freePort(), this.sandbox.dir()];
     const natsLink = this.link('nats-link', `${service}-${replica}>nats`);
     const natsPorts = await Promise.all(this.all('nats').map(({ launch }) => natsLink.to(launch.port)));
     const args = [...nodeArgs, bin, service, '--config', config, '--port', port, '--prometheus-port', metricsPort];
@@ -146,12 +145,5 @@ export class Installation {
     if (this.options.direct) return { to: async (port) => port };
     this.links.push(new Link(this.sandbox, name, kind));
     return this.links.at(-1);
-  }
-
-  private async port(): Promise<number> {
-    const port = await freePort();
-    if (this.ports.has(port)) return this.port();
-    this.ports.add(port);
-    return port;
   }
 }

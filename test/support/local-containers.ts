@@ -44,16 +44,10 @@ export class LocalContainers {
       // On loopback, a container could be reached by no other and by no probe.
       if (!command.includes('0.0.0.0')) throw new Error(`${name} does not listen on all addresses`);
       for (const port of command.filter((_, index) => isPortFlag(command[index - 1]))) {
-        this.ports.set(`${name}:${port}`, await this.unusedPort());
+        this.ports.set(`${name}:${port}`, await freePort());
       }
     }
     return Object.fromEntries(containers.map((container) => [container.name, this.run(container)]));
-  }
-
-  /** A port that was given out is still free until its process has started. */
-  private async unusedPort(): Promise<number> {
-    const port = await freePort();
-    return [...this.ports.values()].includes(port) ? this.unusedPort() : port;
   }
 
   private run({ name, command, env, mounts }: Container): Program {

@@ -1,4 +1,6 @@
 import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { eventually, type Program } from '../../support';
 
 // Linux reports CPU time in ticks of 10 ms, whatever the kernel's own rate.
 const TICK_US = 10_000;
@@ -16,4 +18,13 @@ export function residentBytes(pids: number[], when: 'now' | 'peak' = 'now'): num
   const line = when === 'now' ? /VmRSS:\s+(\d+)/ : /VmHWM:\s+(\d+)/;
   const kibibytes = pids.map((pid) => Number(line.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]));
   return kibibytes.reduce((sum, value) => sum + value, 0) * 1024;
+}
+
+/** Node's flags for a service that `weigh` is to work on. */
+export const WEIGHABLE = ['--expose-gc', '--require', join(__dirname, 'memory-probe.cjs')];
+
+export function weigh(program: Program): Promise<{ liveBytes: number; handles: number }> {
+  program.stdout = '';
+  program.signal('SIGUSR2');
+  return eventually(() => JSON.parse(program.stdout));
 }

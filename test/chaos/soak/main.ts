@@ -3,7 +3,7 @@ import Table from 'cli-table3';
 import { Command } from 'commander';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { cpuUs } from '../../bench/harness/process-usage';
+import { cpuUs, WEIGHABLE } from '../../bench/harness/process-usage';
 import { checkCounters } from '../checks/counters';
 import { checkAllServed } from '../checks/recovery';
 import { checkEndings, checkIsolation } from '../checks/replies';
@@ -65,7 +65,7 @@ runHarness(async (sandbox) => {
     // As long as the warm-up allows, since a pause that expires during a stall of the machine looks lost.
     pauseTtlSecs: (flags.minutes * 60) / 5,
     direct: true,
-    nodeArgs: ['--expose-gc', '--require', join(__dirname, 'weigh.cjs')],
+    nodeArgs: WEIGHABLE,
   });
   const sweeps = await Sweeps.prepare(installation);
   const usedUs = () => cpuUs(installation.members.map(({ program }) => program.pid));

@@ -1,6 +1,5 @@
-import { eventually } from '@turnout/test-support';
 import { readdirSync } from 'node:fs';
-import { residentBytes } from '../../bench/harness/process-usage';
+import { residentBytes, weigh } from '../../bench/harness/process-usage';
 import type { Installation } from '../installation';
 import { type Member, SERVICES } from '../member';
 import { withRedis } from '../probes';
@@ -25,10 +24,8 @@ export interface Reading {
 }
 
 async function weighService({ program }: Member): Promise<Partial<Record<Measure, number>>> {
-  program.stdout = '';
-  program.signal('SIGUSR2');
-  const { heapUsed, external, handles } = await eventually(() => JSON.parse(program.stdout));
-  return { 'live MiB': (heapUsed + external) / MIB, handles };
+  const { liveBytes, handles } = await weigh(program);
+  return { 'live MiB': liveBytes / MIB, handles };
 }
 
 function weighRedis(installation: Installation): Promise<Partial<Record<Measure, number>>> {
