@@ -5,6 +5,7 @@ export interface BusMessage {
   readonly data: Buffer;
   /** True for the notice that a message published with `replyTo` found no subscriber. */
   readonly undeliverable: boolean;
+  readonly attachment?: unknown;
   header(name: string): string | undefined;
   /** Does nothing when the sender wants no reply. */
   respond(data: Uint8Array): void;
@@ -13,6 +14,8 @@ export interface BusMessage {
 export interface PublishOptions {
   readonly headers?: BusHeaders;
   readonly replyTo?: string;
+  /** Reaches subscribers as it is, on a bus that `sharesMemory`. */
+  readonly attachment?: unknown;
 }
 
 export interface RequestOptions {
@@ -75,6 +78,7 @@ export abstract class Bus {
   abstract readonly prefix: string;
   abstract readonly connected: boolean;
   abstract readonly maxPayloadBytes: number;
+  abstract readonly sharesMemory: boolean;
 
   /** Returns false, having sent nothing, while disconnected. The bus may keep `data`, so it must not change after. */
   abstract publish(subject: string, data: Uint8Array, options?: PublishOptions): boolean;

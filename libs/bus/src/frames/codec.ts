@@ -5,6 +5,7 @@ const FRAMES_VERSION = 1;
 const FLAG_FRESH = 1;
 const BATCH_FIXED_BYTES = 7;
 export const FRAME_HEADER_BYTES = 9;
+export const NO_BYTES = Buffer.alloc(0);
 
 /** A reader skips types that it does not know. */
 export const FrameType = {

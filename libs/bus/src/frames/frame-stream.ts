@@ -1,5 +1,5 @@
 import { decodeMessage } from '../json';
-import { type Frame, FrameType } from './codec';
+import { type Frame, FrameType, NO_BYTES } from './codec';
 import type { Pacer } from './pacer';
 
 /** The bytes each side may send before it needs credit. Requests are read at once; replies at the client's pace. */
@@ -8,7 +8,6 @@ export const REPLY_WINDOW_BYTES = 2 ** 17;
 
 /** More than this is worth a message of its own. */
 const MAX_DEFERRED_BYTES = 2 ** 14;
-const NO_PAYLOAD = Buffer.alloc(0);
 
 /**
  * The link's own codes are `cancelled`, `peer_lost`, `frames_lost`, `handler_failed` and `bus_unavailable`. Users of a
@@ -149,7 +148,7 @@ export class FrameStream {
     }
     if (this.ending) {
       this.ending = false;
-      this.link.send(FrameType.end, this.key, NO_PAYLOAD);
+      this.link.send(FrameType.end, this.key, NO_BYTES);
       if (!this.isOpener) this.close();
     }
     return true;

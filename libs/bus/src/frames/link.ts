@@ -1,6 +1,6 @@
 import { type Bus, BusError, type BusLog } from '../bus';
 import { decodeMessage } from '../json';
-import { type Batch, encodeBatch, FRAME_HEADER_BYTES, type Frame, FrameType } from './codec';
+import { type Batch, encodeBatch, FRAME_HEADER_BYTES, type Frame, FrameType, NO_BYTES } from './codec';
 import { type FrameSender, FrameStream, type StreamFailure, type StreamListener } from './frame-stream';
 import { Pacer } from './pacer';
 
@@ -9,6 +9,8 @@ export const TICK_MS = 500;
 const SILENT_TICKS_UNTIL_LOST = 8;
 const IDLE_TICKS_UNTIL_FORGOTTEN = 120;
 const BATCH_HEADROOM_BYTES = 512;
+/** Encoding joins small frames, which saves their reader work. Frames of this mean size it would only copy. */
+const LARGE_FRAME_BYTES = 2 ** 12;
 const MAX_STREAM_NUMBER = 2 ** 30;
 
 export type StreamAcceptor = (head: unknown, stream: FrameStream) => StreamListener;
@@ -89,7 +91,7 @@ export class Link implements FrameSender {
     if (!inOrder) {
       this.failAll({ code: 'frames_lost', message: `the bus lost frames from ${this.peer}` });
       // The lost batch may have opened streams that only the peer knows of.
-      if (!batch.fresh) return this.send(FrameType.gap, 0, Buffer.alloc(0));
+      if (!batch.fresh) return this.send(FrameType.gap, 0, NO_BYTES);
     }
     for (const frame of batch.frames) {
       const key = (frame.streamKey ^ 1) >>> 0;
@@ -145,9 +147,11 @@ export class Link implements FrameSender {
     // A batch that cannot be sent still takes its number, so the peer sees the gap.
     this.sentSequence = (this.sentSequence + 1) >>> 0;
     const batch = { sender: this.name, sequence: this.sentSequence, fresh: this.fresh, frames: this.outbox };
+    const asItIs = this.bus.sharesMemory && this.outboxBytes > this.outbox.length * LARGE_FRAME_BYTES;
     this.outbox = [];
     this.outboxBytes = 0;
     this.fresh = this.streams.size === 0;
-    this.bus.publish(this.subject, encodeBatch(batch), this.publishOptions);
+    if (asItIs) this.bus.publish(this.subject, NO_BYTES, { attachment: batch, ...this.publishOptions });
+    else this.bus.publish(this.subject, encodeBatch(batch), this.publishOptions);
   }
 }

@@ -1,5 +1,5 @@
 import { type Bus, BusError, type BusLog, type BusMessage, type Unsubscribe } from '../bus';
-import { decodeBatch } from './codec';
+import { type Batch, decodeBatch } from './codec';
 import type { FrameStream, StreamFailure, StreamListener } from './frame-stream';
 import { bounceSubject, Link, linkSubject, type StreamAcceptor, TICK_MS } from './link';
 
@@ -54,8 +54,8 @@ export class StreamEndpoint {
     return link;
   }
 
-  private receive({ data }: BusMessage): void {
-    const batch = decodeBatch(data);
+  private receive({ data, attachment }: BusMessage): void {
+    const batch = (attachment as Batch | undefined) ?? decodeBatch(data);
     if (batch && (this.links.has(batch.sender) || SAFE_NAME.test(batch.sender)))
       this.linkTo(batch.sender).receive(batch);
     else this.log.warn({ bytes: data.length }, 'ignoring a batch of frames that cannot be read');

@@ -72,6 +72,15 @@ describe.each(Object.entries(BUS_FORMS))('frame streams, %s', (_name, openBuses)
     expect([caller.streamCount, callee.streamCount]).toEqual([0, 0]);
   });
 
+  it('hands a large body over uncopied where the bus shares memory', async () => {
+    const { bus, openBoth } = await connect();
+    const [near, far] = await openBoth();
+    const body = randomBytes(200_000);
+    near.stream.write(body);
+    await eventually(() => expect(far.bytes.equals(body)).toBe(true));
+    expect(far.chunks[0] === body).toBe(bus.sharesMemory);
+  });
+
   it("sends all streams' frames of one turn in one message", async () => {
     const { open, accepted, traffic } = await connect();
     for (let index = 0; index < 100; index++) open().stream.write(Buffer.from(`${index}`));

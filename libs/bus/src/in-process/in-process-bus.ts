@@ -25,6 +25,7 @@ const NO_DATA = Buffer.alloc(0);
 /** The bus of `turnout serve` without NATS. */
 export class InProcessBus extends Bus {
   readonly connected = true;
+  readonly sharesMemory = true;
   // NATS's default, so that code which works here works there.
   readonly maxPayloadBytes = 2 ** 20;
   private readonly subscriptions = new Set<Subscription>();
@@ -103,6 +104,7 @@ export class InProcessBus extends Bus {
       subject,
       data,
       undeliverable,
+      attachment: options.attachment,
       header: (name) => options.headers?.[name],
       respond: (reply) => void (options.replyTo && this.publish(options.replyTo, reply)),
     };

@@ -27,6 +27,7 @@ const NO_RESPONDERS_STATUS = 503;
 const CLOSE_TIMEOUT_MS = 2_000;
 
 export class NatsBus extends Bus {
+  readonly sharesMemory = false;
   connected = true;
   maxPayloadBytes: number;
   private readonly connectionListeners = new Listeners<[boolean]>();
