@@ -20,7 +20,7 @@ export class JsonDocument {
   readonly sharedBytes: number;
   private readonly tape: Int32Array;
 
-  /** Throws a `JsonError`. Strings in the beginning that it shares with `earlier` are not scanned again. */
+  /** Throws a `JsonError`. Values in the beginning that it shares with `earlier` are not scanned again. */
   constructor(
     readonly bytes: Buffer,
     earlier?: JsonDocument,

@@ -7,6 +7,7 @@ export const MAX_JSON_VALUES = 4_000_000;
  * Numbers and literals directly inside arrays are left off, so a million token ids cost nothing.
  */
 export const TAPE_STRIDE = 3;
+const SPARE_TAPE_LENGTH = 32 * TAPE_STRIDE;
 
 export const Byte = {
   quote: 0x22,
@@ -35,11 +36,12 @@ export interface KnownPrefix {
 
 /** Checks JSON as strictly as `JSON.parse`, and maps where its values lie without building any of them. */
 export function scanJson(bytes: Buffer, view: DataView, known?: KnownPrefix): Int32Array {
-  return new Int32Array(new Scanner(bytes, view, known).scan());
+  return new Scanner(bytes, view, known).scan();
 }
 
 class Scanner {
-  private readonly tape: number[] = [];
+  private tape: Int32Array;
+  private tapeLength = 0;
   private at = 0;
   private sawEscape = false;
 
@@ -47,26 +49,52 @@ class Scanner {
     private readonly bytes: Buffer,
     private readonly view: DataView,
     private readonly known: KnownPrefix | undefined,
-  ) {}
+  ) {
+    this.tape = new Int32Array((known ? Math.min(known.tape.length, known.byteCount) : 0) + SPARE_TAPE_LENGTH);
+  }
 
-  scan(): number[] {
+  scan(): Int32Array {
     this.value(0, true);
     if (this.peek() !== -1) this.unexpected();
-    return this.tape;
+    return this.tape.slice(0, this.tapeLength);
   }
 
   private value(depth: number, recordScalar: boolean): void {
     const first = this.peek();
     const isContainer = first === Byte.openBrace || first === Byte.openBracket;
     if (!isContainer && first !== Byte.quote && !recordScalar) return this.scalar();
-    const node = this.tape.length;
+    const node = this.tapeLength;
     if (node >= MAX_JSON_VALUES * TAPE_STRIDE) throw new JsonError(`more than ${MAX_JSON_VALUES} values`);
-    this.tape.push(this.at, 0, 0);
+    if ((isContainer || first === Byte.quote) && this.recall(node)) return;
+    this.push(this.at, 0, 0);
     if (isContainer) this.container(depth + 1, first === Byte.openBrace);
-    else if (first === Byte.quote) this.stringValue(node);
+    else if (first === Byte.quote) this.string();
     else this.scalar();
     this.tape[node + 1] = this.at;
-    this.tape[node + 2] = this.tape.length;
+    this.tape[node + 2] = this.tapeLength;
+  }
+
+  /** The same bytes lead to the same node, so a value that was closed within them is the same again. */
+  private recall(node: number): boolean {
+    const { known } = this;
+    if (!known || this.at >= known.byteCount || known.tape[node + 1] > known.byteCount) return false;
+    const { tape } = known;
+    for (let at = node; at < tape[node + 2]; at += TAPE_STRIDE) this.push(tape[at], tape[at + 1], tape[at + 2]);
+    this.at = tape[node + 1];
+    return true;
+  }
+
+  private push(start: number, end: number, third: number): void {
+    const { tapeLength } = this;
+    if (tapeLength + TAPE_STRIDE > this.tape.length) {
+      const grown = new Int32Array(tapeLength * 2);
+      grown.set(this.tape);
+      this.tape = grown;
+    }
+    this.tape[tapeLength] = start;
+    this.tape[tapeLength + 1] = end;
+    this.tape[tapeLength + 2] = third;
+    this.tapeLength += TAPE_STRIDE;
   }
 
   private container(depth: number, isObject: boolean): void {
@@ -86,15 +114,8 @@ class Scanner {
     const start = this.at;
     this.sawEscape = false;
     this.string();
-    this.tape.push(start, this.at, +this.sawEscape);
+    this.push(start, this.at, +this.sawEscape);
     if (!this.take(Byte.colon)) this.unexpected();
-  }
-
-  private stringValue(node: number): void {
-    const { known } = this;
-    // The same bytes lead to the same node, so a string that ended within them ends there again.
-    if (known && this.at < known.byteCount && known.tape[node + 1] <= known.byteCount) this.at = known.tape[node + 1];
-    else this.string();
   }
 
   /** Nearly all of a new prompt passes through here, so it tests four bytes at once for a quote, backslash or control. */
