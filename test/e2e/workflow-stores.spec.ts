@@ -122,9 +122,10 @@ describe('turnout serve', () => {
   it("holds a resume to the tenant's right to its pause's workflow, whatever name it is sent under", async () => {
     const engine = await startScriptedEngine(sandbox, { models: ['caller', 'writer'] });
     engine.onPost = answerAsAgent;
+    const twoRounds = { ...REVIEW, final: { model: 'caller' } };
     const allowing = (...allowed_models) => ({
       workflow_state: { backend: 'memory' },
-      workflows: { ...workflows, other: workflows.review },
+      workflows: { review: twoRounds, other: twoRounds },
       model_aliases: { smart: 'review' },
       tenants: [{ id: 't', api_key: 'key', allowed_models }],
     });
@@ -136,11 +137,17 @@ describe('turnout serve', () => {
     const resumeUnder = async (model) =>
       resumeOf(await okJson(chat({ model, tools: [WEATHER_TOOL], messages: [QUESTION] })));
     const [direct, aliased] = [await resumeUnder('review'), await resumeUnder('smart')];
+    const afterRoundUnder = async (model, resume) =>
+      resumeOf(await okJson(chat({ ...resume, model })), 'rainy', resume.messages);
+    const laterDirect = await afterRoundUnder('other', await resumeUnder('review'));
+    const laterAliased = await afterRoundUnder('review', await resumeUnder('smart'));
     writeFileSync(config, stringify(allowing('other', 'smart')));
     await serve.program.waitForOutput(/config reloaded/);
 
-    for (const model of ['review', 'other', 'smart']) expect((await chat({ ...direct, model })).status).toBe(403);
-    expect((await chat(aliased)).status).toBe(200);
+    for (const resume of [direct, laterDirect]) {
+      for (const model of ['review', 'other', 'smart']) expect((await chat({ ...resume, model })).status).toBe(403);
+    }
+    for (const resume of [aliased, laterAliased]) expect((await chat({ ...resume, model: 'smart' })).status).toBe(200);
   });
 
   it('makes no store until a workflow is configured, and keeps a pause through reloads and a restart', async () => {

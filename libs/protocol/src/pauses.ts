@@ -7,7 +7,7 @@ export const pauseIdSchema = z.string().regex(/^[a-z0-9]{1,64}$/);
 export const pauseLabelSchema = z.object({
   run_id: z.string(),
   workflow: z.string(),
-  /** Of the name that the client used, if that was an alias. */
+  /** Of the name that started the run, if that was an alias. */
   alias_digest: z.string().optional(),
   tenant: z.string().nullable(),
   step_index: z.number(),

@@ -30,6 +30,8 @@ const runStateSchema = z.object({
   version: z.literal(RUN_STATE_VERSION),
   run_id: z.string(),
   workflow: z.string(),
+  /** Of the name that started the run, if that was an alias. No resume changes it, since it grants access. */
+  alias_digest: z.string().optional(),
   deadline_ms: z.number(),
   rules: z.object(rulesSchema.shape),
   plan: planSchema,

@@ -38,11 +38,17 @@ interface Answered {
 
 const callsTools = ({ reply }: Answered): boolean => Boolean(reply.message.tool_calls?.length);
 
-export function newRunState(workflow: string, definition: WorkflowDefinition, ports: RunPorts): RunState {
+export function newRunState(
+  workflow: string,
+  definition: WorkflowDefinition,
+  ports: RunPorts,
+  aliasDigest?: string,
+): RunState {
   return {
     version: RUN_STATE_VERSION,
     run_id: newRunId(ports.randomBytes),
     workflow,
+    alias_digest: aliasDigest,
     deadline_ms: ports.nowMs() + definition.max_lifetime_secs * 1000,
     rules: rulesOf(definition),
     plan: staticPlan(definition),

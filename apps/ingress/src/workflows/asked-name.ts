@@ -8,7 +8,7 @@ export function aliasDigest(workflow: string, model: string): string | undefined
   return model === workflow ? undefined : hash('sha256', model, 'base64url').slice(0, DIGEST_CHARS);
 }
 
-/** Whether `model` is the pause's workflow, or the alias that its client called that by. */
+/** Whether `model` is the pause's workflow, or the alias that its run was started by. */
 export function wasAskedAs({ workflow, alias_digest }: PauseLabel, model: string): boolean {
   return model === workflow || aliasDigest(workflow, model) === alias_digest;
 }

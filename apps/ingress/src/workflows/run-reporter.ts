@@ -1,12 +1,11 @@
 import { Injectable } from '@nestjs/common';
-import { GatewayError, PAUSE_RPCS, WORKFLOW_EVENTS } from '@turnout/protocol';
+import { GatewayError, type PauseLabel, WORKFLOW_EVENTS } from '@turnout/protocol';
 import { ServiceContext } from '@turnout/service';
 import { type Metrics, type Span, spanContextOf, SpanKind, traceparentOf } from '@turnout/telemetry';
 import type { RunState } from '@turnout/workflow';
 import type { Exchange } from '../inference/exchange';
 import type { RequestHead } from '../inference/inference-request';
 import { ModelRefusal } from './model-sink';
-import { PauseClient } from './pause-client';
 
 export type RunVerb = Exclude<(typeof WORKFLOW_EVENTS.verbs)[number], 'expired'>;
 
@@ -27,19 +26,15 @@ export function errorCodeOf(error: unknown): string {
 export class RunReporter {
   private readonly events: ReturnType<Metrics['counter']>;
 
-  constructor(
-    private readonly context: ServiceContext,
-    private readonly client: PauseClient,
-  ) {
+  constructor(private readonly context: ServiceContext) {
     this.events = context.metrics.counter('workflow_events_total', 'What happened to runs', ['workflow', 'event']);
   }
 
-  /** Opens the request's span in the run's trace. Only the pause knows that trace, so a resume first looks it up. */
-  async openTrace(exchange: Exchange, workflow: string, pauseId: string | undefined): Promise<RunTrace> {
+  /** Opens the request's span in the run's trace. A resume learns that trace from its pause's label. */
+  openTrace(exchange: Exchange, workflow: string, label: PauseLabel | undefined): RunTrace {
     const { tracing } = this.context;
-    const { tenant, traceParent, api, receivedAtMs } = exchange.request;
-    const peeked = pauseId && tracing.enabled && (await this.client.call(PAUSE_RPCS.peek, { id: pauseId, tenant }));
-    const root = peeked ? peeked.label?.traceparent : undefined;
+    const { traceParent, api, receivedAtMs } = exchange.request;
+    const root = tracing.enabled ? label?.traceparent : undefined;
     const hasOwnTrace =
       typeof traceParent === 'string' ? spanContextOf(traceParent) !== undefined : Boolean(traceParent);
     if (root && !hasOwnTrace) {

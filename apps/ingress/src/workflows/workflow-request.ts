@@ -41,8 +41,8 @@ export class WorkflowRequest {
   constructor(private readonly parts: WorkflowRequestParts) {}
 
   start(workflow: string, definition: WorkflowDefinition): Promise<Completion> {
-    const { ports, client, trace } = this.parts;
-    const state = newRunState(workflow, definition, ports);
+    const { head, ports, client, trace } = this.parts;
+    const state = newRunState(workflow, definition, ports, aliasDigest(workflow, head.model));
     return this.run(
       state,
       undefined,
@@ -107,11 +107,11 @@ export class WorkflowRequest {
 
   private pauseAfter({ pauseId, message }: Outcome, state: RunState): NewPause | undefined {
     if (!pauseId) return undefined;
-    const { exchange, head, trace, ports } = this.parts;
+    const { exchange, trace, ports } = this.parts;
     const label = {
       run_id: state.run_id,
       workflow: state.workflow,
-      alias_digest: aliasDigest(state.workflow, head.model),
+      alias_digest: state.alias_digest,
       tenant: exchange.request.tenant,
       step_index: state.step_index,
       tool_round: state.tool_rounds,

@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { APIS, type RequestBody, ROOT } from '@turnout/dialects';
-import { GatewayError, PAUSE_RPCS } from '@turnout/protocol';
+import { GatewayError, PAUSE_RPCS, type PauseLabel } from '@turnout/protocol';
 import { ServiceContext } from '@turnout/service';
 import { markFailed } from '@turnout/telemetry';
 import { mayHoldCallId, resumedPauseId, type WorkflowDefinition } from '@turnout/workflow';
@@ -34,6 +34,8 @@ export type WorkflowJob = {
   readonly bytes: number;
   /** The name is an alias of an ordinary model, so this is a resume only if `confirm` says so. */
   readonly leadsToModel?: boolean;
+  /** Its pause's, once something has needed it. */
+  readonly label?: PauseLabel;
 } & ({ readonly pauseId: string } | { readonly pauseId?: undefined; readonly definition: WorkflowDefinition });
 
 type Names = Pick<WorkflowJob, 'workflow' | 'model'>;
@@ -75,25 +77,32 @@ export class Workflows {
    * Tells a resume, whose name an alias has taken since its pause, from a client that has turned to another model
    * and from one whose pause is kept by a gateway behind this one.
    */
-  async confirm({ request: { tenant } }: Exchange, job: WorkflowJob): Promise<WorkflowJob | undefined> {
-    if (job.pauseId === undefined) return undefined;
-    const { label } = await this.client.call(PAUSE_RPCS.peek, { id: job.pauseId, tenant });
+  async confirm({ request: { tenant } }: Exchange, matched: WorkflowJob): Promise<WorkflowJob | undefined> {
+    const job = await this.withLabel(matched, tenant);
+    const { label } = job;
     return label && wasAskedAs(label, job.model) ? { ...job, workflow: label.workflow } : undefined;
   }
 
   /** Writes the reply, or throws the `GatewayError` that the client should get. Inner calls go to `handle`. */
-  async serve(exchange: Exchange, job: WorkflowJob, handle: HandleRequest): Promise<Ending> {
-    const sink = job.bridge?.sinkFor(exchange) ?? exchange.sink;
-    await this.checkAllowed(exchange.request.tenant, job);
+  async serve(exchange: Exchange, matched: WorkflowJob, handle: HandleRequest): Promise<Ending> {
+    const { tenant } = exchange.request;
+    const sink = matched.bridge?.sinkFor(exchange) ?? exchange.sink;
+    const needsLabel = this.tenants.isKeptToSomeModels(tenant) || this.context.tracing.enabled;
+    const job = needsLabel ? await this.withLabel(matched, tenant) : matched;
+    this.checkAllowed(tenant, job);
     // A resume may name anything, so all names that are not configured share one limit.
     const program = this.catalog.workflow(job.workflow) ? job.workflow : '(removed)';
     return this.limits.inRun(exchange, program, job.bytes, () => this.reply(exchange, job, handle, sink));
   }
 
+  private async withLabel(job: WorkflowJob, tenant: string | null): Promise<WorkflowJob> {
+    if (job.pauseId === undefined || job.label) return job;
+    const { label } = await this.client.call(PAUSE_RPCS.peek, { id: job.pauseId, tenant });
+    return Object.assign({}, job, { label });
+  }
+
   /** A resume may be sent under any name, so what counts is its pause's workflow and the alias that began it. */
-  private async checkAllowed(tenant: string | null, { pauseId, workflow, model }: WorkflowJob): Promise<void> {
-    if (!this.tenants.isKeptToSomeModels(tenant)) return;
-    const { label } = pauseId === undefined ? {} : await this.client.call(PAUSE_RPCS.peek, { id: pauseId, tenant });
+  private checkAllowed(tenant: string | null, { label, workflow, model }: WorkflowJob): void {
     if (label) this.tenants.checkModel(tenant, label.workflow, wasAskedAs(label, model) ? model : label.workflow);
     else this.tenants.checkModel(tenant, workflow, model);
   }
@@ -165,7 +174,7 @@ export class Workflows {
     abort: AbortController,
   ): Promise<Completion> {
     const { client, reporter } = this;
-    const trace = await reporter.openTrace(exchange, job.workflow, job.pauseId);
+    const trace = reporter.openTrace(exchange, job.workflow, job.label);
     const ports = new GatewayPorts(
       handle,
       exchange.request,
