@@ -33,7 +33,7 @@ export const PLANTS: Record<string, Plant> = {
   },
   'dropped-settlement': { check: 'counters', edits: [[/this\.unconfirmed\.push\(\.\.\.settlements\)/, 'undefined']] },
   'no-redial': { check: 'recovery', edits: [[/retryStrategy: \(\) => RECONNECT_MS\d*/, 'retryStrategy: () => null']] },
-  'unhandled-outage': { check: 'processes', edits: [[/(this\.renew\(\)\.catch\(\((\w+)\) => \{)/, '$1 throw $2;']] },
+  'unhandled-outage': { check: 'processes', edits: [[/(this\.renew\(\)\))\.catch\(.*?this\.failed\(\w+\)\)/, '$1']] },
   'kept-streams': {
     check: 'soak',
     edits: [[/this\.streams\.delete\(streamKey\)/, '(this.kept ??= []).push(this.streams.get(streamKey)), $&']],

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Config } from '@turnout/config';
 import { messageOf } from '@turnout/protocol';
+import { redisClient } from '@turnout/redis';
 import type { ServiceContext } from '@turnout/service';
 import type { Redis } from 'ioredis';
 import { FileShelf } from './stores/file-shelf';
@@ -41,19 +42,12 @@ export async function openStore(backend: Backend, context: ServiceContext): Prom
 
 /** Resolves even when Redis is down, since plain requests do not need it. The client keeps reconnecting. */
 async function connectRedis({ config, log, cluster }: ServiceContext): Promise<Redis> {
-  const { Redis } = await import('ioredis');
-  const redis = new Redis(config.current.redis ?? '', {
+  const redis = await redisClient(config.current.redis ?? '', REDIS_TIMEOUT_MS, {
     connectionName: cluster.name,
     lazyConnect: true,
     enableAutoPipelining: true,
-    // A command fails at once rather than running after its caller has given up.
-    enableOfflineQueue: false,
     maxRetriesPerRequest: 0,
-    commandTimeout: REDIS_TIMEOUT_MS,
-    connectTimeout: REDIS_TIMEOUT_MS,
     retryStrategy: (attempt) => Math.min(attempt * 100, LONGEST_RECONNECT_MS),
-    // After a failover the former primary may keep its connections, and refuse every write.
-    reconnectOnError: ({ message }) => message.includes('READONLY'),
   });
   let reported = false;
   redis.on('error', (error) => {

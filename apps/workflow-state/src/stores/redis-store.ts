@@ -3,7 +3,6 @@ import {
   type Claim,
   type ClaimResult,
   type Lease,
-  messageOf,
   type NewPause,
   type PauseLabel,
   pauseLabelSchema,
@@ -11,6 +10,7 @@ import {
   type Settlement,
   type StoreUsage,
 } from '@turnout/protocol';
+import { redialIfSilent } from '@turnout/redis';
 import type { Redis } from 'ioredis';
 import {
   chargeFor,
@@ -130,16 +130,11 @@ export class RedisStore implements PauseStore {
     return { id, label: JSON.stringify(label), tenant: label.tenant, bytes: chargeFor(state), ttl };
   }
 
-  private async run<T>(script: ScriptName, args: object, ...payloads: string[]): Promise<T> {
+  private run<T>(script: ScriptName, args: object, ...payloads: string[]): Promise<T> {
     const runner = this.redis as unknown as ScriptRunner;
     const time = String(this.nowMs?.() ?? '');
-    const { stream } = this.redis;
-    try {
-      return (await runner[`pause:${script}`](...this.keys, time, JSON.stringify(args), ...payloads)) as T;
-    } catch (error) {
-      // The other end may have vanished, which the kernel takes a quarter of an hour to conclude.
-      if (messageOf(error) === 'Command timed out') stream.destroy();
-      throw error;
-    }
+    const send = (): Promise<unknown> =>
+      runner[`pause:${script}`](...this.keys, time, JSON.stringify(args), ...payloads);
+    return redialIfSilent(this.redis, send) as Promise<T>;
   }
 }

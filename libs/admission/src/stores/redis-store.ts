@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { messageOf } from '@turnout/protocol';
+import { redialIfSilent, redisClient } from '@turnout/redis';
 import type { Redis } from 'ioredis';
 import { SCRIPTS } from './redis-scripts';
 import { type Backlog, type Bid, type BudgetStore, type Claim, type Offered, refund } from './store';
@@ -47,16 +47,10 @@ export class RedisStore implements BudgetStore {
 
   /** Resolves after the first try to connect, whether or not it worked. */
   static async connect(options: RedisStoreOptions): Promise<RedisStore> {
-    const { Redis } = await import('ioredis');
-    const commands = new Redis(options.url, {
+    const commands = await redisClient(options.url, COMMAND_TIMEOUT_MS, {
       // A command that runs after its caller has given up would hold a slot for nobody.
-      enableOfflineQueue: false,
       autoResendUnfulfilledCommands: false,
-      commandTimeout: COMMAND_TIMEOUT_MS,
-      connectTimeout: COMMAND_TIMEOUT_MS,
       retryStrategy: () => RECONNECT_MS,
-      // After a failover the former primary may keep its connections, and refuse every write.
-      reconnectOnError: ({ message }) => message.includes('READONLY'),
     });
     const store = new RedisStore(commands, commands.duplicate({ autoResubscribe: false }), options);
     await once(commands, 'ready').catch(() => undefined);
@@ -121,13 +115,8 @@ export class RedisStore implements BudgetStore {
   }
 
   private maintain(): Promise<void> {
-    const { stream } = this.commands;
-    return (this.upkeep ??= this.renew()
-      .catch((error: unknown) => {
-        this.failed(error);
-        // The other end may have vanished, which the kernel takes a quarter of an hour to conclude.
-        if (messageOf(error) === 'Command timed out') stream.destroy();
-      })
+    return (this.upkeep ??= redialIfSilent(this.commands, () => this.renew())
+      .catch((error: unknown) => this.failed(error))
       .finally(() => (this.upkeep = undefined)));
   }
 
