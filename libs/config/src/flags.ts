@@ -1,7 +1,8 @@
 import { UsageError } from '@turnout/protocol';
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import type { Command, Option } from 'commander';
 import { type ConfigKey, configKeys } from './keys';
 import type { Override } from './load';
+import { typedSettingOption } from './setting-option';
 
 const ENVIRONMENT_VARIABLES: Readonly<Record<string, string>> = {
   '--nats': 'TURNOUT_NATS',
@@ -41,25 +42,8 @@ export function addConfigFlags(command: Command): () => Override[] {
 }
 
 function optionFor({ schema }: ConfigKey, flag: string): Option {
-  const hasDefault = schema.default !== undefined && schema.type !== 'array' && schema.default !== false;
-  const description = `${schema.description ?? ''}${hasDefault ? ` (default: ${JSON.stringify(schema.default)})` : ''}`;
-  if (schema.type === 'boolean') return new Option(`${flag} [true|false]`, description).argParser(parseBoolean);
-  if (schema.type === 'number' || schema.type === 'integer') {
-    return new Option(`${flag} <number>`, description).argParser(parseNumber);
-  }
-  const placeholder = schema.type === 'array' ? 'value...' : (schema.enum?.join('|') ?? 'value');
-  const option = new Option(`${flag} <${placeholder}>`, description);
+  const option = typedSettingOption(flag, schema);
   return flag in ENVIRONMENT_VARIABLES ? option.env(ENVIRONMENT_VARIABLES[flag]) : option;
-}
-
-function parseNumber(text: string): number {
-  if (text.trim() === '' || Number.isNaN(Number(text))) throw new InvalidArgumentError('Expected a number.');
-  return Number(text);
-}
-
-function parseBoolean(text: string): boolean {
-  if (text !== 'true' && text !== 'false') throw new InvalidArgumentError('Expected true or false.');
-  return text === 'true';
 }
 
 function split(pair: string, separator: string, usage: string): [string, string] {

@@ -1,7 +1,7 @@
 export { ConfigFile } from './config-file';
 export { configDigest } from './digest';
 export * from './flags';
-export { type ConfigKey, configKeys } from './keys';
+export { type ConfigKey, configKeys, flatSettings, type KeySchema } from './keys';
 export * from './live-config';
 export * from './load';
 export * from './redact';
@@ -10,5 +10,6 @@ export type { TenantConfig } from './sections/access';
 export { resolveKey } from './sections/fields';
 export { kubernetesShape, type KubernetesSettings } from './sections/kubernetes';
 export { configuredWorkers, type WorkerConfig } from './sections/workers';
+export * from './setting-option';
 export * from './smg-flags';
 export * from './service-flags';

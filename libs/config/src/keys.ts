@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { configSchema } from './schema';
 
-type KeySchema = z.core.JSONSchema.JSONSchema;
+export type KeySchema = z.core.JSONSchema.JSONSchema;
 
 export interface ConfigKey {
   readonly path: readonly string[];
@@ -12,13 +12,13 @@ export interface ConfigKey {
 
 const SCALAR_TYPES = new Set<unknown>(['string', 'number', 'integer', 'boolean']);
 
-const describeConfig = (): KeySchema => z.toJSONSchema(configSchema, { io: 'input', unrepresentable: 'any' });
+const jsonSchemaOf = (schema: z.ZodType): KeySchema => z.toJSONSchema(schema, { io: 'input', unrepresentable: 'any' });
 const asSchema = (value: unknown): KeySchema[] => (typeof value === 'object' && value ? [value as KeySchema] : []);
 
 const flagOf = (path: readonly PropertyKey[]): string => `--${path.join('-').replaceAll('_', '-')}`;
 
 /** Every setting, with sections such as `server` opened up. */
-export function configKeys(section = describeConfig(), parents: readonly string[] = []): ConfigKey[] {
+export function configKeys(section = jsonSchemaOf(configSchema), parents: readonly string[] = []): ConfigKey[] {
   return Object.entries(section.properties ?? {}).flatMap(([name, value]) => {
     const [schema] = asSchema(value);
     const path = [...parents, name];
@@ -28,11 +28,21 @@ export function configKeys(section = describeConfig(), parents: readonly string[
   });
 }
 
+/** The settings of a command that has its own, each with a flag. */
+export function flatSettings(settings: z.ZodObject): { name: string; flag: string; schema: KeySchema }[] {
+  const entries = Object.entries(jsonSchemaOf(settings).properties ?? {});
+  return entries.map(([name, value]) => {
+    // JSON Schema leaves out the default of a setting that is transformed.
+    const fallback: unknown = z.safeParse(settings.shape[name] as z.ZodType, undefined).data;
+    return { name, flag: flagOf([name]), schema: { ...(value as KeySchema), default: fallback } };
+  });
+}
+
 /** The keys that the object at `path` may have. */
 export function knownKeysAt(path: readonly PropertyKey[]): string[] {
   const alternatives = (schema: KeySchema): KeySchema[] =>
     (schema.anyOf ?? schema.oneOf)?.flatMap(alternatives) ?? [schema];
-  let schemas = [describeConfig()];
+  let schemas = [jsonSchemaOf(configSchema)];
   for (const step of path) {
     schemas = schemas
       .flatMap((schema) => asSchema(schema.properties?.[String(step)] ?? schema.items ?? schema.additionalProperties))

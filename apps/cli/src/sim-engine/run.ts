@@ -1,7 +1,9 @@
 import { once } from 'node:events';
+import { flatSettings, typedSettingOption } from '@turnout/config';
 import { type SimEngineOptions, simEngineSettingsShape, startSimEngine } from '@turnout/sim-engine';
 import { readTiming } from '@turnout/simulator';
-import { Command, Option } from 'commander';
+import { Command } from 'commander';
+import { z } from 'zod';
 
 /** Runs one simulated engine until SIGTERM or SIGINT. */
 export async function runSimEngine(description: string, args: string[]): Promise<void> {
@@ -15,13 +17,11 @@ export async function runSimEngine(description: string, args: string[]): Promise
 
 function parseFlags(description: string, args: string[]): Record<string, unknown> {
   const command = new Command('turnout sim-engine').description(description).exitOverride();
-  const flags = Object.entries(simEngineSettingsShape).map(([key, schema]) => {
-    const fallback = schema.parse(undefined);
-    const numeric = typeof fallback === 'number';
-    const option = new Option(`--${key.replaceAll('_', '-')} <${numeric ? 'number' : 'value'}>`, schema.description);
-    command.addOption((numeric ? option.argParser(Number) : option).default(fallback));
-    return [key, option.attributeName()];
+  const flags = flatSettings(z.object(simEngineSettingsShape)).map(({ name, flag, schema }) => {
+    const option = typedSettingOption(flag, schema);
+    command.addOption(option);
+    return { name, attribute: option.attributeName(), fallback: schema.default };
   });
   const values = command.parse(args, { from: 'user' }).opts();
-  return Object.fromEntries(flags.map(([key, attribute]) => [key, values[attribute]]));
+  return Object.fromEntries(flags.map(({ name, attribute, fallback }) => [name, values[attribute] ?? fallback]));
 }
