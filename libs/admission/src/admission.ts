@@ -65,7 +65,7 @@ export class Admission {
       ...(program === undefined ? [] : [() => this.rules.program(tenant, program)]),
       () => this.rules.workflow(workflow),
     ];
-    const demand = { uncapped: false, cost: 0, inputCost: 0, ...NO_USAGE, inputTokens };
+    const demand = { uncapped: false, cost: 0, certainCost: 0, ...NO_USAGE, inputTokens };
     const sinceMs = this.environment.nowMs();
     const reservation = new Reservation(this.environment);
     const leave = (): void => void reservation.release(() => undefined);

@@ -32,7 +32,7 @@ export interface Demand extends Usage {
   readonly uncapped: boolean;
   readonly cost: number;
   /** The part of `cost` that is no guess. */
-  readonly inputCost: number;
+  readonly certainCost: number;
 }
 
 export function budgetKey(scope: Scope, ...names: string[]): string {
@@ -63,12 +63,12 @@ export function tokensToReserve(budget: Budget, demand: Demand): number {
 /** The cost to reserve, by the same rule. */
 export function costToReserve({ limits: { spendPerDay } }: Budget, demand: Demand): number {
   if (spendPerDay === undefined) return 0;
-  return demand.uncapped ? shrinkGuess(demand.inputCost, demand.cost, spendPerDay) : demand.cost;
+  return shrinkGuess(demand.certainCost, demand.cost, spendPerDay);
 }
 
-/** The input in full, and for the output at most a quarter of the budget. */
-function shrinkGuess(input: number, wanted: number, capacity: number): number {
-  return Math.max(input, Math.min(wanted, input + capacity / 4, capacity));
+/** What is certain in full, and for the guess at most a quarter of the budget. */
+function shrinkGuess(certain: number, wanted: number, capacity: number): number {
+  return Math.max(certain, Math.min(wanted, certain + capacity / 4, capacity));
 }
 
 /** The error for a request that an unused budget could not hold. */

@@ -1,13 +1,12 @@
 export { Admission, type Run } from './admission';
 export { NO_USAGE, type Usage } from './budget';
 export { type Client, ClientLeft } from './queue/waiting-room';
-export { type HeaderStyle, rateLimitHeaders } from './rate-limit-headers';
-export { type AdmissionSettings, admissionSettings, admissionShape, DEFAULT_TENANT } from './settings';
+export { rateLimitHeaders } from './rate-limit-headers';
+export { admissionSettings, admissionShape, DEFAULT_TENANT } from './settings';
 export { Refusal } from './standing';
 export { FailoverStore } from './stores/failover-store';
 export { MemoryStore } from './stores/memory-store';
 export { RedisStore } from './stores/redis-store';
 export type { BudgetStore } from './stores/store';
 export type { Call, Candidate, Placer, Ticket } from './ticket';
-export { isFinalRefusal, isThrottled, readSignal, retryHintMs } from './upstream/signals';
-export { type UpstreamSignal, upstreamSignalSchema } from './upstream/signals';
+export { isFinalRefusal, isThrottled, readSignal, retryHintMs, upstreamSignalSchema } from './upstream/signals';

@@ -1,6 +1,6 @@
 import { GatewayError } from '@turnout/protocol';
 import type { Budget } from './budget';
-import { type Backlog, type Bucket, type Claim, DAY_MS, NO_BACKLOG, type Reading } from './stores/store';
+import { type Backlog, type Bucket, type Claim, DAY_MS, MINUTE_MS, NO_BACKLOG, type Reading } from './stores/store';
 
 /** Nobody knows when a running request will end, so a client refused for want of a slot is told to try after this. */
 const SLOT_RETRY_MS = 1000;
@@ -45,20 +45,23 @@ export function refillMs({ budget, reading, atMs }: Standing, tokens: number, ah
   return Math.max(0, Math.ceil(fromReadingMs - (nowMs - atMs)));
 }
 
-function describeLimit({ budget, reading }: Standing, tokens: number): string {
+function hasNoSlot({ budget, reading }: Standing): boolean {
+  return reading.slots >= (budget.limits.slots ?? Infinity);
+}
+
+function describeLimit(standing: Standing, tokens: number): string {
+  const { budget, reading } = standing;
   const { limits, label, scope } = budget;
   if (scope === 'upstream') return `the rate limit of ${label}`;
-  const full = limits.slots !== undefined && reading.slots >= limits.slots;
-  if (limits.tokens && (!full || reading.tokensUsed + tokens > limits.tokens.capacity)) {
-    if (
-      msUntilRoom(limits.tokens, reading.tokensUsed + tokens) >= msUntilRoom(limits.requests, reading.requestsUsed + 1)
-    ) {
-      return `the limit of ${limits.tokens.capacity} tokens a minute for ${label}`;
-    }
+  const full = hasNoSlot(standing);
+  const tokensWaitMs = msUntilRoom(limits.tokens, reading.tokensUsed + tokens);
+  const requestsWaitMs = msUntilRoom(limits.requests, reading.requestsUsed + 1);
+  if (limits.tokens && (!full || tokensWaitMs > 0) && tokensWaitMs >= requestsWaitMs) {
+    return `the limit of ${limits.tokens.capacity} tokens a minute for ${label}`;
   }
   if (full) return `the limit of ${limits.slots} concurrent requests for ${label}`;
   if (!limits.requests) return `the limits of ${label}`;
-  return `the limit of ${Math.round(limits.requests.refillPerMs * 60_000)} requests a minute for ${label}`;
+  return `the limit of ${Math.round(limits.requests.refillPerMs * MINUTE_MS)} requests a minute for ${label}`;
 }
 
 const OPENINGS: Record<RefusalCode, string> = {
@@ -71,8 +74,8 @@ const OPENINGS: Record<RefusalCode, string> = {
 export function refuse(code: RefusalCode, standing: Standing, tokens: number, here: Backlog, nowMs: number): Refusal {
   const { elsewhere } = standing.reading;
   const ahead = { requests: here.requests + elsewhere.requests, tokens: here.tokens + elsewhere.tokens };
-  const full = standing.reading.slots >= (standing.budget.limits.slots ?? Infinity);
-  const retryAfterMs = Math.max(refillMs(standing, tokens, ahead, nowMs), full ? SLOT_RETRY_MS : 0) || SLOT_RETRY_MS;
+  const slotMs = hasNoSlot(standing) ? SLOT_RETRY_MS : 0;
+  const retryAfterMs = Math.max(refillMs(standing, tokens, ahead, nowMs), slotMs) || SLOT_RETRY_MS;
   return new Refusal(code, `${OPENINGS[code]} ${describeLimit(standing, tokens)}.`, standing, { retryAfterMs });
 }
 
@@ -92,10 +95,7 @@ export function refuseIfHopeless(
     return new Refusal('rate_limit_exceeded', message, standing, { retryAfterMs, curable: false });
   }
   // The pace after a pause quickens by the second, so only the pause itself is certain.
-  const soonestMs =
-    budget.limits.pausedMs !== undefined
-      ? budget.limits.pausedMs
-      : refillMs(standing, claim.tokens - reading.heldTokens, NO_BACKLOG, nowMs);
+  const soonestMs = budget.limits.pausedMs ?? refillMs(standing, claim.tokens - reading.heldTokens, NO_BACKLOG, nowMs);
   if (soonestMs === 0 || nowMs + soonestMs <= deadlineMs) return undefined;
   return refuse('rate_limit_exceeded', standing, claim.tokens, here, nowMs);
 }

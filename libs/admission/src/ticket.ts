@@ -206,19 +206,13 @@ export class Ticket {
     if (!usesCallerKey && environment.throttles.any) yield* environment.throttles.sourcesFor(worker, this.call);
   }
 
-  private demandAt({ expectedCachedTokens }: Candidate): Demand {
+  private demandAt({ expectedCachedTokens: cachedTokens }: Candidate): Demand {
     const { model, inputTokens, maxOutputTokens } = this.call;
     const rules = this.environment.rules();
     const outputTokens = maxOutputTokens ?? rules.settings.server.default_output_tokens;
-    const usage = { inputTokens, cachedTokens: expectedCachedTokens, outputTokens };
-    const cost = rules.cost(model, usage) ?? 0;
-    return {
-      inputTokens,
-      cachedTokens: expectedCachedTokens,
-      outputTokens,
-      uncapped: maxOutputTokens === undefined,
-      cost,
-      inputCost: rules.cost(model, { ...usage, outputTokens: 0 }) ?? 0,
-    };
+    const uncapped = maxOutputTokens === undefined;
+    const cost = rules.cost(model, { inputTokens, cachedTokens, outputTokens }) ?? 0;
+    const certainCost = uncapped ? (rules.cost(model, { inputTokens, cachedTokens, outputTokens: 0 }) ?? 0) : cost;
+    return { inputTokens, cachedTokens, outputTokens, uncapped, cost, certainCost };
   }
 }

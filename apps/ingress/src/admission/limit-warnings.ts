@@ -1,6 +1,5 @@
-import { DEFAULT_TENANT } from '@turnout/admission';
 import { Injectable, type OnModuleDestroy } from '@nestjs/common';
-import { Admission } from '@turnout/admission';
+import { Admission, DEFAULT_TENANT } from '@turnout/admission';
 import type { Config } from '@turnout/config';
 import { matchesPattern } from '@turnout/protocol';
 import { ServiceContext } from '@turnout/service';

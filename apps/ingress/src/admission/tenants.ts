@@ -1,5 +1,5 @@
-import { DEFAULT_TENANT } from '@turnout/admission';
 import { Injectable } from '@nestjs/common';
+import { DEFAULT_TENANT } from '@turnout/admission';
 import type { TenantConfig } from '@turnout/config';
 import { type RequestBody, ROOT } from '@turnout/dialects';
 import { GatewayError, matchesPattern } from '@turnout/protocol';

@@ -33,8 +33,7 @@ export class UpstreamLimits implements OnModuleDestroy {
     private readonly admission: Admission,
     { registry }: FleetTables,
   ) {
-    registry.onChange((id) => {
-      const record = registry.rows.get(id);
+    registry.onChange((id, record) => {
       if (record?.status === 'ready' && !record.byok && providerOf(record)) admission.throttles.expectLimits(id);
       else admission.throttles.stopExpecting(id);
     });

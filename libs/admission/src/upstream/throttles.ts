@@ -64,9 +64,10 @@ export class Throttles {
   /** Returns whether other replicas should hear of it. */
   record(workerId: string, model: string, signal: UpstreamSignal): boolean {
     const nowMs = this.nowMs();
-    const paused = signal.pause_ms !== undefined;
+    const { pause_ms: pauseMs } = signal;
+    const paused = pauseMs !== undefined;
     if (paused) {
-      const untilMs = Math.max(this.pausedUntilMs.get(workerId) ?? 0, nowMs + Math.ceil(signal.pause_ms ?? 0));
+      const untilMs = Math.max(this.pausedUntilMs.get(workerId) ?? 0, nowMs + Math.ceil(pauseMs));
       this.pausedUntilMs.set(workerId, untilMs);
     }
     if (!signal.tokens && !signal.requests) return paused;

@@ -33,10 +33,6 @@ export class Outbox {
     return this.held.size;
   }
 
-  get hasEventsToSend(): boolean {
-    return this.resendNumbers.length > 0 || this.firstUnsentNumber < this.nextNumber;
-  }
-
   /** Returns how many events made room. The oldest go, so live subscribers hear on while the stream is broken. */
   add(event: OutgoingEvent): number {
     const number = this.nextNumber++;
@@ -58,7 +54,7 @@ export class Outbox {
 
   /** The next event to send, marked as sent. It stays held until it is removed. */
   take(nowMs: number): HeldEvent | undefined {
-    while (this.hasEventsToSend) {
+    while (this.resendNumbers.length > 0 || this.firstUnsentNumber < this.nextNumber) {
       const held = this.held.get(this.resendNumbers.pop() ?? this.firstUnsentNumber++);
       if (!held) continue;
       held.sends++;
