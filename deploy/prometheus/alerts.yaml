@@ -38,6 +38,12 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: '{{ $labels.instance }} is close to the one core that its event loop can use. Add a replica.'
+      - alert: TurnoutEventsStuck
+        expr: turnout_events_outbox > 0 and rate(turnout_events_stored_total[5m]) == 0
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $labels.instance }} holds {{ $value }} events that JetStream does not confirm. Its log says why.'
       - alert: TurnoutEventsDropped
         expr: sum(increase(turnout_events_dropped_total[10m])) > 0
         labels: { severity: warning }

@@ -76,7 +76,12 @@ beforeEach(() => (engine.onPost = answerAsAgent));
 it('has valid alert rules, none of which fires on an idle installation', async () => {
   await promtool(sandbox, 'check rules', ALERTS_FILE);
   await eventually(async () => expect(await ingress.metric('turnout_admission_redis_up')).toBe(1));
-  await expectResults(sandbox, await samplesOf(services), ['absent(ALERTS{alertstate="firing"})'], { traffic: false });
+  const idle = await eventually(async () => {
+    const samples = await samplesOf(services);
+    expect(samples.filter(({ name, value }) => name === 'turnout_events_outbox' && value !== '0')).toEqual([]);
+    return samples;
+  });
+  await expectResults(sandbox, idle, ['absent(ALERTS{alertstate="firing"})'], { traffic: false });
 });
 
 it('counts queued prefill by model, until the first token', async () => {
@@ -187,6 +192,9 @@ it('alerts when engines, Redis and NATS are lost, and then gives no queue depth 
   await eventually(async () => expect(await ingress.metric('turnout_admission_redis_up')).toBe(0));
   await nats.stop();
   await eventually(async () => expect(await ingress.metric('turnout_bus_connected')).toBe(0));
-  const expected = firing('ModelHasNoEngine', 'WorkersFailing', 'RedisDown', 'BusDown');
-  await expectResults(sandbox, await samplesOf(services), [...expected, 'absent(turnout_replay_queue_jobs)']);
+  await finished(chat());
+  await eventually(async () => expect(await ingress.metric('turnout_events_outbox')).toBeGreaterThan(0));
+  const expected = firing('ModelHasNoEngine', 'WorkersFailing', 'RedisDown', 'BusDown', 'EventsStuck');
+  const expressions = [...expected, 'absent(turnout_replay_queue_jobs)'];
+  await expectResults(sandbox, await samplesOf(services), expressions, { traffic: false });
 });
