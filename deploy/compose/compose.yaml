@@ -99,20 +99,8 @@ services:
   redis:
     image: redis:7-alpine
     restart: unless-stopped
-    command:
-      [
-        redis-server,
-        --bind,
-        0.0.0.0,
-        --port,
-        '6379',
-        --dir,
-        /data,
-        --appendonly,
-        'yes',
-        --requirepass,
-        '${REDIS_PASSWORD:?}',
-      ]
+    command: [redis-server, /etc/redis/redis.conf, --bind, 0.0.0.0, --port, '6379', --dir, /data, --appendonly, 'yes']
+    configs: [{ source: redis, target: /etc/redis/redis.conf }]
     volumes: ['redis:/data']
 
   jaeger:
@@ -127,6 +115,11 @@ services:
     restart: unless-stopped
     ports: ['127.0.0.1:9090:9090']
     volumes: ['../prometheus:/etc/prometheus:ro', 'prometheus:/prometheus']
+
+configs:
+  # In a file, since `docker ps` and `ps` show a command's arguments.
+  redis:
+    content: requirepass "${REDIS_PASSWORD:?}"
 
 volumes:
   nats:

@@ -9,7 +9,7 @@ import {
   useSandbox,
 } from '@turnout/test-support';
 import { readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { parse } from 'yaml';
 import { deployFile } from '../support/chart';
 import { LocalContainers } from '../support/local-containers';
@@ -18,16 +18,19 @@ import { SERVICES } from '../support/replicas';
 const sandbox = useSandbox();
 const NOT_RUN = ['jaeger', 'prometheus'];
 
-async function composeServices(envFile) {
+async function composeProject(envFile) {
   const flags = ['-f', deployFile('compose/compose.yaml'), '--env-file', envFile];
-  return JSON.parse(await outputOf('docker-compose', [...flags, 'config', '--format', 'json'])).services;
+  return JSON.parse(await outputOf('docker-compose', [...flags, 'config', '--format', 'json']));
 }
 
 const filesIn = (dir) =>
   Object.fromEntries(readdirSync(dir).map((name) => [name, readFileSync(join(dir, name), 'utf8')]));
 
-function containerOf([name, { image, command, environment = {}, volumes = [] }]) {
+function containerOf([name, { image, command, environment = {}, volumes = [], configs = [] }], projectConfigs) {
   const mounts = volumes.map(({ type, source, target }) => [target, type === 'bind' ? filesIn(source) : {}]);
+  for (const { source, target } of configs) {
+    mounts.push([dirname(target), { [basename(target)]: projectConfigs[source].content }]);
+  }
   return {
     name,
     command: image.startsWith('turnout:') ? ['turnout', ...command] : command,
@@ -37,13 +40,16 @@ function containerOf([name, { image, command, environment = {}, volumes = [] }])
 }
 
 it('refuses to start without its passwords', async () => {
-  await expect(composeServices(sandbox.file('.env', ''))).rejects.toThrow(/required variable \w+ is missing a value/);
+  await expect(composeProject(sandbox.file('.env', ''))).rejects.toThrow(/required variable \w+ is missing a value/);
 });
 
 it('serves a workflow with the commands, variables and files of the Compose file', async () => {
   const envFile = join(sandbox.dir(), '.env');
   await outputOf('sh', [deployFile('compose/make-env.sh'), envFile]);
-  const services = await composeServices(envFile);
+  const { services, configs } = await composeProject(envFile);
+  const secrets = readFileSync(envFile, 'utf8').match(/(?<==).+/g);
+  const commands = Object.values(services).flatMap(({ command }) => command ?? []);
+  expect(commands.filter((arg) => secrets.some((secret) => arg.includes(secret)))).toEqual([]);
   const published = Object.values(services).flatMap(({ ports = [] }) => ports.map(({ host_ip }) => host_ip));
   expect(new Set(published)).toEqual(new Set(['127.0.0.1']));
 
@@ -53,10 +59,12 @@ it('serves a workflow with the commands, variables and files of the Compose file
   containers.standIn('jaeger:4318', jaeger.url);
   const toRun = Object.entries(services).filter(([name]) => !NOT_RUN.includes(name));
   const isTurnout = ([name]) => SERVICES.includes(name);
-  const servers = await containers.start(toRun.filter((entry) => !isTurnout(entry)).map(containerOf));
+  const start = (entries) => containers.start(entries.map((entry) => containerOf(entry, configs)));
+  const servers = await start(toRun.filter((entry) => !isTurnout(entry)));
   await servers.nats.waitForOutput(/Server is ready/);
   await servers.redis.waitForOutput(/Ready to accept connections/);
-  const programs = await containers.start(toRun.filter(isTurnout).map(containerOf));
+  expect(await outputOf('redis-cli', ['-u', containers.resolve('redis://redis:6379'), 'ping'])).toMatch(/NOAUTH/);
+  const programs = await start(toRun.filter(isTurnout));
   for (const name of SERVICES) {
     await programs[name].waitForOutput(/"msg":"started"/);
     await eventually(() => okJson(fetch(containers.resolve(services[name].healthcheck.test.at(-1), name))));
