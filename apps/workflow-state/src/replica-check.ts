@@ -20,7 +20,10 @@ const WAIT_FOR_PEERS_MS = 3_000;
 const replicaSchema = z.object({ node: z.string(), backend: z.string(), identity: z.string().optional() });
 type Replica = z.infer<typeof replicaSchema>;
 
-const INTRODUCE = defineRpc({ subject: 'workflows.introduce', request: replicaSchema, reply: replicaSchema });
+/** `early` is from a newcomer that does not listen yet, and so gives way to any replica that does. */
+const introductionSchema = replicaSchema.extend({ early: z.boolean().optional() });
+
+const INTRODUCE = defineRpc({ subject: 'workflows.introduce', request: introductionSchema, reply: replicaSchema });
 
 function canShare(a: Replica, b: Replica): boolean {
   return (
@@ -48,13 +51,14 @@ export function cannotShare(backend: Backend, peer: string): UsageError {
 /** Undefined when no replica with an open store answers. Those that do agree, so one answer is enough. */
 function introduce(
   { bus, config, log }: ServiceContext,
-  own: Replica,
+  own: z.infer<typeof introductionSchema>,
   timeoutMs: number,
 ): Promise<Replica | undefined> {
   return retryAtStart(config.current, log, 'ask for other workflow-state replicas', async () => {
     try {
       return await callRpc(bus, INTRODUCE, own, { timeoutMs });
     } catch (error) {
+      if (own.early && error instanceof BusError && error.kind === 'no_responders') return undefined;
       if (!(error instanceof BusError && error.kind === 'timeout')) throw error;
       // After a stall of our own, the timer fires before the others' heartbeats have been read.
       await bus.flush();
@@ -74,14 +78,17 @@ export async function joinReplicas(context: ServiceContext, backend: Backend, st
     return { node: cluster.name, backend, identity: await store.identity().catch(() => undefined) };
   };
   const own = await describe();
+  // Until we listen ourselves, the bus says at once when nobody does, so a stalled replica can be waited for.
+  const listener = await introduce(context, { ...own, early: true }, WAIT_FOR_PEERS_MS);
+  if (listener && !canShare(own, listener)) throw cannotShare(backend, listener.node);
   const peers: Replica[] = [];
   let joined = false;
 
   const greet = async (message: BusMessage): Promise<void> => {
-    const newcomer = replicaSchema.safeParse(decodeMessage(message.data)).data;
+    const newcomer = introductionSchema.safeParse(decodeMessage(message.data)).data;
     if (!newcomer || newcomer.node === own.node) return;
     // Of two that start together, the one with the greater name gives way.
-    if (joined || own.node < newcomer.node) message.respond(encodeMessage(await describe()));
+    if (joined || newcomer.early || own.node < newcomer.node) message.respond(encodeMessage(await describe()));
     else peers.push(newcomer);
   };
   const leave = bus.subscribe(INTRODUCE.subject, (message) => void greet(message).catch(() => undefined));
