@@ -1,9 +1,11 @@
 import { randomInt } from 'node:crypto';
+import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 
-/** A port that was given out looks free until its process has started, and again whenever that restarts. */
-const givenPorts = new Set<number>();
+/** `fetch` refuses port 10080 and many below it. */
+const FIRST_PORT = 10_100;
+const END_PORT = 28_000;
 
 /**
  * A loopback port that nothing listens on. It lies below the ephemeral range,
@@ -11,17 +13,18 @@ const givenPorts = new Set<number>();
  */
 export async function freePort(): Promise<number> {
   for (let attempt = 0; attempt < 100; attempt++) {
-    const port = randomInt(10_000, 28_000);
-    if (givenPorts.has(port)) continue;
-    givenPorts.add(port);
-    const server = createServer().listen(port, '127.0.0.1');
+    const port = randomInt(FIRST_PORT, END_PORT);
+    // A port looks free whenever its server is down. Holding its UDP twin keeps it from every other test process.
+    const twin = createSocket('udp4').unref();
     try {
+      await once(twin.bind(port, '127.0.0.1'), 'listening');
+      const server = createServer().listen(port, '127.0.0.1');
       await once(server, 'listening');
+      await once(server.close(), 'close');
+      return port;
     } catch {
-      continue;
+      twin.close();
     }
-    await once(server.close(), 'close');
-    return port;
   }
   throw new Error('no free port');
 }

@@ -55,7 +55,7 @@ export async function startPairs(sandbox: Sandbox, extraFlags: string[] = []) {
       answerAsAgent(request);
     };
   }
-  const config = configFile(sandbox, { workflows: { review: REVIEW }, workflow_state: { lease_secs: 2 } });
+  const config = configFile(sandbox, { workflows: { review: REVIEW } });
   const flags = ['--nats', nats.url, '--redis', redis.url, '--config', config, ...extraFlags];
   flags.push('--worker-urls', ...engines.map(({ url }) => url));
   const startTwo = (name: string) => Promise.all([0, 1].map(() => startService(sandbox, name, flags)));

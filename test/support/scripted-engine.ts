@@ -59,7 +59,8 @@ export class ScriptedEngine {
   }
 
   async start(): Promise<this> {
-    this.server = createServer(async (request, response) => {
+    // After a stall of this process, an idle timer would close a connection that already holds the next request.
+    this.server = createServer({ keepAliveTimeout: 0 }, async (request, response) => {
       const { url, headers } = request;
       if (request.method === 'GET') {
         const route = this.routes[url];

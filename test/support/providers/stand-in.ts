@@ -102,7 +102,7 @@ export async function startProvider(
   { models = APIS[kind].models, keys = [`${kind}-secret-key`] } = {},
 ): Promise<ProviderStandIn> {
   const standIn = new ProviderStandIn(kind, keys, [...models]);
-  const server = createServer(async (request, response) => {
+  const server = createServer({ keepAliveTimeout: 0 }, async (request, response) => {
     const raw = await text(request).catch(() => '');
     const { method, url, headers } = request;
     await standIn.answer({ method, url, headers, raw, body: raw ? JSON.parse(raw) : undefined }, response);
