@@ -47,10 +47,14 @@ it("shows every replica's traffic, queues and settings from any one of them", as
       budgets: [{ scope: 'tenant', names: ['acme'], queued: 2, slots: { used: 1, limit: 1 } }],
     }),
   );
-  const { requests } = await read('requests');
-  expect(requests.map(({ decision }) => decision.policy)).toEqual(Array(3).fill('least_wait'));
+  // A replica that is slow to answer is left out.
+  const requests = await eventually(async () => {
+    const { requests } = await read('requests');
+    expect(requests.map(({ decision }) => decision.policy)).toEqual(Array(3).fill('least_wait'));
+    expect((await read(`requests?match=${requests[1].request_id}`)).requests).toEqual([requests[1]]);
+    return requests;
+  });
   expect(new Set(requests.map(({ ingress }) => ingress)).size).toBe(2);
-  expect((await read(`requests?match=${requests[1].request_id}`)).requests).toEqual([requests[1]]);
   expect(JSON.stringify([requests, await read('overview')])).not.toMatch(/secret|private/);
   answerAsAgent(await held);
   await Promise.all(replies);

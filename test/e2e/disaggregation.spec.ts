@@ -33,7 +33,8 @@ const workerAt = async ({ url }: ScriptedEngine) => (await ingress.workers()).fi
 /** As SGLang does, neither side answers until the other has come to the same room. */
 function meet(other: () => EngineRequest[], answer: (request: EngineRequest) => unknown = answerChat) {
   return async (request: EngineRequest) => {
-    await eventually(() => expect(other().map(roomOf)).toContain(roomOf(request)));
+    // A wait that outlived its call would fail some later test.
+    await eventually(() => request.aborted || expect(other().map(roomOf)).toContain(roomOf(request)));
     answer(request);
   };
 }
@@ -135,7 +136,7 @@ describe("SGLang's protocol", () => {
         (request) => (prefillRequests().length === 1 ? fail : answerChat)(request),
       ),
     );
-    decode.onPost = (request) => decode.requests.length > 1 && answerChat(request);
+    decode.onPost = (request) => decode.requests.length > 1 && meet(prefillRequests)(request);
     expect(await (await ingress.chat({ stream: true })).text()).toContain('[DONE]');
     expect(sglangPrefills().map(({ requests }) => requests.length)).toEqual([1, 1]);
     await eventually(() => expect(decode.requests.map(({ aborted }) => aborted)).toEqual([true, false]));

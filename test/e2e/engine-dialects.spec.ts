@@ -107,6 +107,8 @@ test("Anthropic's SDK lists the models", async () => {
 test('a client that leaves a translated stream cancels the engine call', async () => {
   engine.onPost = ({ response }) => startEvents(response).write(chatChunk('Hel'));
   const reply = await gateway.post('/v1/responses', { model: 'm', input: 'Hi', stream: true });
+  // A ping may have begun the reply.
+  await eventually(() => expect(engine.requests).toHaveLength(1));
   await reply.body.cancel();
   await eventually(() => expect(engine.requests[0].aborted).toBe(true));
 });

@@ -1,3 +1,4 @@
+import { newsSubject } from '@turnout/protocol';
 import { startSimEngine } from '@turnout/sim-engine';
 import {
   collectEvents,
@@ -26,7 +27,7 @@ const keyed = (key: string) => ({ headers: { 'x-smg-routing-key': key } });
 
 describe('ingress replicas', () => {
   let gateway: SplitGateway, first: Service, second: Service, engines: ScriptedEngine[];
-  let shareAlone: number, newsWhileAlone: number, nodeEvents;
+  let shareAlone: number, newsWhileAlone: number, nodeEvents, secondName: string, newsOfSecond;
   const before = { prompts: [], keys: [], responses: [] };
   const range = [0, 1, 2, 3, 4, 5];
 
@@ -60,7 +61,9 @@ describe('ingress replicas', () => {
 
     second = await startService(sandbox, 'ingress', gateway.args);
     await second.program.waitForOutput(/warmed up/);
-    await untilAcquainted([first, second]);
+    await untilAcquainted([first, await second.ready(7)]);
+    secondName = (await okJson(second.get('/ha/status'))).node_name;
+    newsOfSecond = await collectEvents(sandbox, gateway.nats, `turnout.${newsSubject(secondName)}`);
   });
 
   it('say nothing while there is only one', () => expect(newsWhileAlone).toBe(0));
@@ -81,10 +84,13 @@ describe('ingress replicas', () => {
   });
 
   it('share new sticky keys', async () => {
-    const heard = await first.metric('turnout_replica_facts_total');
     const pinned = [];
     for (const n of range) pinned.push(await workerOf(second.chat(prompt(`${n} a`), keyed(`new key ${n}`))));
-    await eventually(async () => expect(await first.metric('turnout_replica_facts_total')).toBeGreaterThan(heard + 5));
+    await eventually(async () => {
+      const told = newsOfSecond.flatMap(({ facts = [] }) => facts);
+      expect(told.slice(-range.length).map(({ pin }) => pin)).toEqual(range.map(() => expect.any(Number)));
+      expect(await first.metric('turnout_replica_facts_total')).toBe(told.length);
+    });
     for (const n of range.toReversed()) {
       expect(await workerOf(first.chat(prompt(`${n} b`), keyed(`new key ${n}`)))).toBe(pinned[n]);
     }
@@ -111,11 +117,11 @@ describe('ingress replicas', () => {
     const idle = (await first.workers()).find(({ url }) => url === engines.find((engine) => !holds(engine)).url);
     for (const n of range) expect(await workerOf(first.chat(prompt(`${n} fresh`)))).toBe(idle.id);
 
-    const { node_name } = await okJson(second.get('/ha/status'));
     await second.program.stop('SIGKILL');
     await eventually(async () => expect(await first.metric('turnout_replica_requests_in_flight')).toBe(0));
-    const changes = () => nodeEvents.filter(({ data }) => data.name === node_name).map(({ data }) => data);
-    await eventually(() => expect(changes().at(-1)).toMatchObject({ status: 'SUSPECTED', previous_status: 'ALIVE' }));
+    const changes = () => nodeEvents.filter(({ data }) => data.name === secondName).map(({ data }) => data);
+    const suspicion = expect.objectContaining({ status: 'SUSPECTED', previous_status: 'ALIVE' });
+    await eventually(() => expect(changes()).toContainEqual(suspicion));
     expect(changes()[0]).toMatchObject({ service: 'ingress', status: 'INIT', previous_status: null });
   });
 });

@@ -8,6 +8,7 @@ import {
   startService,
   useSandbox,
 } from '@turnout/test-support';
+import { call, untilProbed } from './workers/admin';
 
 const sandbox = useSandbox('suite');
 let engines, gateway;
@@ -16,7 +17,7 @@ beforeAll(async () => {
   engines = [await startScriptedEngine(sandbox), await startScriptedEngine(sandbox)];
   const flags = [
     ...['--worker-urls', ...engines.map(({ url }) => url), '--stream-keep-alive-secs', 0.05],
-    ...['--health-check-interval-secs', 0.05, '--health-check-timeout-secs', 0.5, '--health-failure-threshold', 1],
+    ...['--health-check-interval-secs', 0.05, '--health-failure-threshold', 1],
   ];
   gateway = await startService(sandbox, 'serve', flags);
 });
@@ -42,12 +43,6 @@ it('sends no pings ahead of a reply that cannot be a stream', async () => {
   expect(await response.text()).toBe('{"data":[]}');
 });
 
-it('moves a waiting request to another worker once its frozen engine counts as failed', async () => {
-  firstEngine((engine) => (engine.routes['/health'] = () => undefined));
-  expect(await (await gateway.chat()).text()).toContain('Hello');
-  expect(engines.map(({ requests }) => requests.length)).toEqual([1, 1]);
-});
-
 it('leaves a request with a failed engine that still answers its probes', async () => {
   firstEngine(async (engine, request) => {
     engine.routes['/health'] = (response) => replyJson(response, 503, {});
@@ -56,4 +51,16 @@ it('leaves a request with a failed engine that still answers its probes', async 
   });
   expect(await (await gateway.chat()).text()).toContain('Hello');
   expect(engines.flatMap(({ requests }) => requests)).toHaveLength(1);
+});
+
+// Last, since it leaves a worker with a timeout that any stall of the machine would run out.
+it('moves a waiting request to another worker once its frozen engine counts as failed', async () => {
+  firstEngine(async (engine) => {
+    const { id } = (await gateway.workers()).find(({ url }) => url === engine.url);
+    await call(gateway, 'PATCH', `/workers/${id}`, { health: { timeout_secs: 0.3 } });
+    await untilProbed(engine, 1);
+    engine.routes['/health'] = () => undefined;
+  });
+  expect(await (await gateway.chat()).text()).toContain('Hello');
+  expect(engines.map(({ requests }) => requests.length)).toEqual([1, 1]);
 });

@@ -240,14 +240,11 @@ describe('the trace', () => {
         'chat review',
       ]);
       const named = (pattern: RegExp) => spans.filter(({ service, name }) => pattern.test(`${service} ${name}`)).length;
-      const kinds = [
-        /ingress chat review/,
-        /invoke_workflow review/,
-        /invoke_agent/,
-        /send workflows/,
-        /workflow-state redis/,
-      ];
-      expect(kinds.map(named)).toEqual([2, 2, 4, 3, 3]);
+      const kinds = [/ingress chat review/, /invoke_workflow review/, /invoke_agent/, /send workflows/];
+      expect(kinds.map(named)).toEqual([2, 2, 4, 3]);
+      // A call that is slow to be answered is sent again, and each copy has its spans.
+      const atRedis = spans.map(({ name }) => name).filter((name) => name.startsWith('redis '));
+      expect(new Set(atRedis)).toEqual(new Set(['redis create', 'redis claim', 'redis settle']));
       expect(named(/engine-adapter/)).toBeGreaterThanOrEqual(4);
       expect(JSON.stringify(spans)).not.toMatch(/weather|sunny|acme-key/);
     });

@@ -1,4 +1,12 @@
-import { chatChunk, eventually, type Service, sseEvent, startEvents } from '@turnout/test-support';
+import {
+  chatChunk,
+  eventually,
+  replyJson,
+  type ScriptedEngine,
+  type Service,
+  sseEvent,
+  startEvents,
+} from '@turnout/test-support';
 
 export const QUICK = ['--health-check-interval-secs', 0.2, '--drain-settle-secs', 0];
 
@@ -19,6 +27,16 @@ export async function addWorker(gateway: Service, spec: object): Promise<string>
   expect([status, body.error]).toEqual([202, undefined]);
   await eventually(async () => expect(await read(gateway, body.location)).toMatchObject({ status: 'ready' }));
   return body.worker_id;
+}
+
+/** Answers this many more probes. Each keeps the settings that it began with. */
+export function untilProbed(engine: ScriptedEngine, count: number): Promise<void> {
+  return new Promise((resolve) => {
+    engine.routes['/health'] = (response) => {
+      replyJson(response, 200, {});
+      if (--count === 0) resolve();
+    };
+  });
 }
 
 /** An engine's handler that starts a stream and leaves it open, and the function that ends it. */

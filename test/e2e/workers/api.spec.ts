@@ -14,7 +14,7 @@ import {
 import { connect } from 'nats';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { addWorker, call, heldStream, QUICK, read } from './admin';
+import { addWorker, call, heldStream, QUICK, read, untilProbed } from './admin';
 
 const KEY = 'sk-marker-of-a-worker-key';
 
@@ -125,7 +125,7 @@ describe('the worker API on NATS', () => {
     held.finish();
     expect(await stream.text()).toMatch(/"lo".*\[DONE\]/s);
     await gone(id);
-    await other.program.stop();
+    await other.program.stop('SIGTERM');
   });
 
   it('is driven by turnout workers', async () => {
@@ -148,8 +148,11 @@ describe('the worker API on NATS', () => {
 
   it('says so when discovery is down', async () => {
     await split.discovery.program.stop();
-    const { status, body } = await call(gateway, 'POST', '/workers', { url: 'http://127.0.0.1:1' });
-    expect([status, body.error.message]).toEqual([503, expect.stringContaining('no discovery service')]);
+    // Until NATS has seen the connection close, a call merely times out.
+    await eventually(async () => {
+      const { status, body } = await call(gateway, 'POST', '/workers', { url: 'http://127.0.0.1:1' });
+      expect([status, body.error.message]).toEqual([503, expect.stringContaining('no discovery service')]);
+    });
   });
 });
 
@@ -230,7 +233,6 @@ describe('workers over time', () => {
 
   it('keeps a busy engine whose probes hang, and drops it once it is silent', async () => {
     const engine = await startScriptedEngine(sandbox);
-    const health = { timeout_secs: 0.3, failure_threshold: 2 };
     const gateway = await startService(sandbox, 'serve', QUICK);
     let stop: () => void;
     engine.onPost = ({ response }) => {
@@ -239,8 +241,11 @@ describe('workers over time', () => {
       stop = () => clearInterval(timer);
       sandbox.defer(stop);
     };
-    const id = await addWorker(gateway, { url: engine.url, health });
+    const id = await addWorker(gateway, { url: engine.url });
     const stream = await gateway.chat({ stream: true });
+    // Only now, since a short stall would fail an idle engine.
+    await call(gateway, 'PATCH', `/workers/${id}`, { health: { timeout_secs: 0.3, failure_threshold: 2 } });
+    await untilProbed(engine, 1);
     let hungProbes = 0;
     engine.routes['/health'] = () => hungProbes++;
     await eventually(() => expect(hungProbes).toBeGreaterThan(2));

@@ -9,7 +9,7 @@ import {
   useSandbox,
 } from '@turnout/test-support';
 import { startSglang, startVllm } from '../../support/runtime-stand-ins';
-import { addWorker, call, heldStream, QUICK, read } from './admin';
+import { addWorker, call, heldStream, QUICK, read, untilProbed } from './admin';
 
 const sandbox = useSandbox('suite');
 let gateway: Service;
@@ -54,7 +54,8 @@ it('adopts, loads, routes to and follows the adapters of vLLM', async () => {
   const announced = () => events.filter(({ data }) => data.worker_id === id).map(({ data }) => data.adapters.length);
   await eventually(() => expect(announced()).toEqual([1, 2, 1]));
 
-  await eventually(async () => expect((await call(gateway, 'DELETE', `${path}/team/poet`)).body.adapters).toEqual([]));
+  expect([200, 202]).toContain((await call(gateway, 'DELETE', `${path}/team/poet`)).status);
+  await adaptersAre(path, []);
   expect(engine.adapters.size).toBe(0);
 });
 
@@ -139,6 +140,8 @@ it('answers without waiting for an engine that never lists its adapters, and nev
     { id: 0, path: 'C:\\loras\\a.gguf', scale: 0, task_name: 'check', prompt_prefix: 'Check: ', ...alora },
   ];
   await call(gateway, 'PATCH', `/workers/${id}`, { health: { timeout_secs: 1 } });
+  // A poll that followed an earlier probe would still wait for an hour.
+  await untilProbed(engine, 2);
   replyJson(unanswered[0], 200, listed);
   const adapters = [{ ...listed[0], name: 'a' }];
   await eventually(async () => expect(await read(gateway, path)).toMatchObject({ state: 'stale', adapters }));
