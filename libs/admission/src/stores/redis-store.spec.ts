@@ -37,12 +37,15 @@ describe('replicas on one Redis', () => {
   it("free a silent replica's slots and keep its input charged, while a live one's outlast the lease", async () => {
     let now = 1000;
     const options = { prefix: 'lapse', nowMs: () => now };
-    const [live, silent] = [await connect({ ...options, leaseMs: 100 }), await connect(options)];
+    const [live, silent] = [
+      await connect({ ...options, leaseMs: 100 }),
+      await connect({ ...options, leaseMs: 600_000 }),
+    ];
     const claim = claims();
     const limits = { tokens: { capacity: 1000, refillPerMs: 1e-12 } };
     await live.take([claim(limits, 100)]);
     await silent.take([claim(limits, 800, { inputTokens: 300 })]);
-    now += 61_000;
+    now += 601_000;
     await eventually(async () => {
       const [reading] = (await live.take([claim(limits, 5000)])).readings;
       expect(reading).toMatchObject({ slots: 1, heldTokens: 100, tokensUsed: expect.closeTo(400) });
@@ -51,23 +54,28 @@ describe('replicas on one Redis', () => {
 });
 
 describe('over a faulty link', () => {
-  async function openPair(options = {}) {
+  async function openPair(timeoutMs, options = {}) {
     const { url } = await startRedis(sandbox);
     const link = new Link(sandbox);
     const farUrl = `redis://127.0.0.1:${await link.to(Number(new URL(url).port))}`;
-    const open = async (url, leaseMs) => {
-      const store = await RedisStore.connect({ url, prefix: 'p', leaseMs, ...options });
+    const open = async (url, own) => {
+      const store = await RedisStore.connect({ url, prefix: 'p', timeoutMs: 60_000, ...options, ...own });
       sandbox.defer(() => store.close());
       await eventually(() => expect(store.available).toBe(true));
       return store;
     };
     const admin = new Redis(url);
     sandbox.defer(() => admin.disconnect());
-    return { link, admin, far: await open(farUrl, 400), near: await open(url, 60_000) };
+    return {
+      link,
+      admin,
+      near: await open(url, { leaseMs: 600_000 }),
+      far: await open(farUrl, { leaseMs: 400, timeoutMs }),
+    };
   }
 
   it('a silent connection is replaced, and a claim that arrives on it after all holds nothing', async () => {
-    const { link, admin, far, near } = await openPair();
+    const { link, admin, far, near } = await openPair(2000);
     const claim = claims();
     link.strand();
     await expect(far.take([claim({ slots: 1 })])).rejects.toThrow();
@@ -79,7 +87,7 @@ describe('over a faulty link', () => {
 
   it('a replica that comes back while it is being reaped keeps what it takes then', async () => {
     let now = 1000;
-    const { far, near } = await openPair({ nowMs: () => now });
+    const { far, near } = await openPair(60_000, { nowMs: () => now });
     const claim = claims();
     const reaper = far['commands'];
     const readHolds = reaper.hgetall.bind(reaper);
@@ -87,7 +95,7 @@ describe('over a faulty link', () => {
       await near.take([claim({ slots: 1 })]);
       return readHolds(key);
     });
-    now += 61_000;
+    now += 601_000;
     await eventually(() => expect(reaper.hgetall).toHaveBeenCalled());
     await far['upkeep'];
     expect(await fits(near, claim({ slots: 1 }))).toBe(false);
@@ -98,7 +106,7 @@ describe('while Redis is down', () => {
   async function open(policy) {
     const redis = await startRedis(sandbox);
     const onHealth = jest.fn();
-    const shared = await RedisStore.connect({ url: redis.url, prefix: 'p', leaseMs: 1000, onHealth });
+    const shared = await RedisStore.connect({ url: redis.url, prefix: 'p', leaseMs: 1000, timeoutMs: 6000, onHealth });
     const limits = [{ per: 'tenant', max_concurrent: 1, queue_size: 0 }];
     const opened = gateway({ limits }, { store: new FailoverStore(shared, () => policy) });
     sandbox.defer(() => opened.admission.close());

@@ -27,6 +27,8 @@ export interface RedisStoreOptions {
   readonly leaseMs: number;
   /** Hears of each change between working and not. */
   readonly onHealth?: (error: unknown) => void;
+  /** How long a command or a dial may take. */
+  readonly timeoutMs?: number;
   /** Replaces Redis's clock. */
   readonly nowMs?: () => number;
 }
@@ -47,7 +49,7 @@ export class RedisStore implements BudgetStore {
 
   /** Resolves after the first try to connect, whether or not it worked. */
   static async connect(options: RedisStoreOptions): Promise<RedisStore> {
-    const commands = await redisClient(options.url, COMMAND_TIMEOUT_MS, {
+    const commands = await redisClient(options.url, options.timeoutMs ?? COMMAND_TIMEOUT_MS, {
       // A command that runs after its caller has given up would hold a slot for nobody.
       autoResendUnfulfilledCommands: false,
       retryStrategy: () => RECONNECT_MS,

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { startRedis, useSandbox } from '@turnout/test-support';
+import { eventually, startRedis, useSandbox } from '@turnout/test-support';
 import { RedisStore } from '../stores/redis-store';
 
 /** One real Redis for a suite, and stores on it that close after each test. */
@@ -8,8 +8,18 @@ export function useRedis() {
   let url;
   beforeAll(async () => ({ url } = await startRedis(suite)));
   return async (options = {}) => {
-    const store = await RedisStore.connect({ url, prefix: randomUUID(), leaseMs: 60_000, ...options });
+    const store = await RedisStore.connect({
+      url,
+      prefix: randomUUID(),
+      leaseMs: 60_000,
+      timeoutMs: 60_000,
+      ...options,
+    });
     test.defer(() => store.close());
+    // Wake-ups come on a second connection, which `connect` does not wait for.
+    await eventually(async () =>
+      expect(await store['commands'].pubsub('CHANNELS', `*${store['replica']}`)).toHaveLength(1),
+    );
     return store;
   };
 }
