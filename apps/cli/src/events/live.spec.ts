@@ -6,7 +6,10 @@ const sandbox = useSandbox();
 
 it('gives a reader that has fallen too far behind what it holds, and then says so', async () => {
   const log = { info() {}, warn() {}, error() {} };
-  const bus = await NatsBus.connect({ nats: [(await startNats(sandbox)).url], bus_prefix: 'turnout' }, log);
+  const bus = await NatsBus.connect(
+    { nats: [(await startNats(sandbox)).url], bus_prefix: 'turnout', nats_startup_timeout_secs: 60 },
+    log,
+  );
   sandbox.defer(() => bus.close());
   const listening = new Promise((resolve) => jest.spyOn(console, 'error').mockImplementationOnce(resolve));
   const messages = live(bus, 'numbers', 2)[Symbol.asyncIterator]();

@@ -7,7 +7,7 @@ const sandbox = useSandbox();
 
 it('takes an object whose chunks are gone for a missing one, stores it again, and reads it with no consumer', async () => {
   const { url } = await startNats(sandbox);
-  const bus = await NatsBus.connect({ nats: [url], bus_prefix: 'turnout' }, console);
+  const bus = await NatsBus.connect({ nats: [url], bus_prefix: 'turnout', nats_startup_timeout_secs: 60 }, console);
   sandbox.defer(() => bus.close());
   const store = await JobStore.open(bus);
   const location = sandbox.file('t.jsonl', 'x'.repeat(300_000));

@@ -4,7 +4,10 @@ import { InProcessBus, NatsBus } from '..';
 export const quietLog = { info() {}, warn() {}, error() {} };
 
 export async function connectBus(sandbox: Sandbox, url: string, settings = {}) {
-  const bus = await NatsBus.connect({ nats: [url], bus_prefix: 'test', ...settings }, quietLog);
+  const bus = await NatsBus.connect(
+    { nats: [url], bus_prefix: 'test', nats_startup_timeout_secs: 60, ...settings },
+    quietLog,
+  );
   sandbox.defer(() => bus.close());
   return bus;
 }

@@ -13,7 +13,7 @@ const idsFrom = (first, end) => Array.from({ length: end - first }, (_, index) =
 async function setUp(limits = {}, prepare?) {
   const nats = await startNats(sandbox);
   const log = { info() {}, warn: jest.fn(), error: jest.fn() };
-  const bus = await NatsBus.connect({ nats: [nats.url], bus_prefix: 'turnout' }, log);
+  const bus = await NatsBus.connect({ nats: [nats.url], bus_prefix: 'turnout', nats_startup_timeout_secs: 60 }, log);
   sandbox.defer(() => bus.close());
   const { streams } = await bus.connection.jetstreamManager();
   await prepare?.(streams);
