@@ -12,14 +12,10 @@ const reportOf = (graph, settings) => simulate(graph, simulationSettings(setting
   it.each([
     ['conversation', 0.374],
     ['synthetic', 0.651],
-  ])(
-    "reuses all that Mooncake's %s trace allows, given room",
-    async (name, ratio) => {
-      const report = reportOf(await load(`mooncake/${name}_trace.jsonl.gz`), { blocks: 10_000_000 });
-      expect(Math.abs(report.prefix_cache_reused_ratio - ratio)).toBeLessThan(0.005);
-    },
-    60_000,
-  );
+  ])("reuses all that Mooncake's %s trace allows, given room", async (name, ratio) => {
+    const report = reportOf(await load(`mooncake/${name}_trace.jsonl.gz`), { blocks: 10_000_000 });
+    expect(Math.abs(report.prefix_cache_reused_ratio - ratio)).toBeLessThan(0.005);
+  });
 
   it('favours least_wait over both baselines', async () => {
     const graph = await load('mooncake/synthetic_trace.jsonl.gz');
@@ -30,22 +26,18 @@ const reportOf = (graph, settings) => simulate(graph, simulationSettings(setting
       expect(ours.mean_ttft_ms).toBeLessThan(baseline.mean_ttft_ms);
       expect(ours.mean_e2e_latency_ms).toBeLessThan(baseline.mean_e2e_latency_ms);
     }
-  }, 60_000);
+  });
 
-  it.each(['weka', 'weka-global', 'fixtures/weka-relative.json'])(
-    'completes %s on both backends',
-    async (path) => {
-      const graph = await load(path);
-      const outputTokens = graph.requests.reduce((sum, request) => sum + request.outputTokens, 0);
-      for (const backend of ['vllm', 'sglang']) {
-        expect(reportOf(graph, { backend })).toMatchObject({
-          incomplete_trajectories: 0,
-          total_output_tokens: outputTokens,
-        });
-      }
-    },
-    60_000,
-  );
+  it.each(['weka', 'weka-global', 'fixtures/weka-relative.json'])('completes %s on both backends', async (path) => {
+    const graph = await load(path);
+    const outputTokens = graph.requests.reduce((sum, request) => sum + request.outputTokens, 0);
+    for (const backend of ['vllm', 'sglang']) {
+      expect(reportOf(graph, { backend })).toMatchObject({
+        incomplete_trajectories: 0,
+        total_output_tokens: outputTokens,
+      });
+    }
+  });
 
   it('fails the play whose prompt exceeds the context', async () => {
     const report = reportOf(await load('weka/trace_0061.json'), { context_length: 262_144 });

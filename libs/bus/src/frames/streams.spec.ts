@@ -90,10 +90,14 @@ describe.each(Object.entries(BUS_FORMS))('frame streams, %s', (_name, openBuses)
   });
 
   it.each(['end', 'reset', 'time'])("defers a busy link's middle chunks, until the %s", async (release) => {
-    const [near, far] = await (await connect(release === 'time' ? 500 : 600_000)).openBoth();
+    const [near, far] = await (await connect(600_000)).openBoth();
+    const timers = jest.spyOn(global, 'setTimeout');
     for (const text of ['first ', 'second ', 'third ', 'fourth']) far.stream.write(Buffer.from(text));
+    const [endInterval] = timers.mock.calls.find(([, delayMs]) => delayMs === 600_000);
+    timers.mockRestore();
     await eventually(() => expect(String(near.chunks[0])).toBe('first second '));
-    if (release !== 'time') far.stream[release]({ code: 'engine_disconnected', message: '' });
+    if (release === 'time') endInterval();
+    else far.stream[release]({ code: 'engine_disconnected', message: '' });
     await eventually(() => expect(near.chunks.map(String)).toEqual(['first second ', 'third fourth']));
   });
 
