@@ -1,5 +1,5 @@
 import { Admission, admissionSettings, type Client, MemoryStore, NO_USAGE, type Ticket } from '@turnout/admission';
-import { GatewayError } from '@turnout/protocol';
+import { GatewayError, USUAL_BYTES_PER_TOKEN } from '@turnout/protocol';
 import type { Proposal } from '@turnout/routing';
 import type { Gate, Propose, Sequence } from '@turnout/simulator';
 import type { TraceRequest } from '@turnout/traces';
@@ -8,7 +8,6 @@ import { z } from 'zod';
 
 import { VirtualClock } from './virtual-clock';
 
-const BYTES_PER_TOKEN = 4;
 const PATIENT_CLIENT: Client = { gone: false, onGone: () => () => undefined };
 
 /** The parts of a gateway's config that decide admission. It holds no keys. */
@@ -64,7 +63,7 @@ export class AdmissionGate implements Gate {
     const applicant = { client: PATIENT_CLIENT, tenant, priority: this.priorities.get(tenant) ?? 0 };
     const ticket = this.admission.open({
       ...applicant,
-      bytes: inputTokens * BYTES_PER_TOKEN,
+      bytes: inputTokens * USUAL_BYTES_PER_TOKEN,
       model,
       inputTokens,
       maxOutputTokens,

@@ -12,6 +12,7 @@ export * from './replay';
 export * from './replicas';
 export * from './rpc';
 export * from './subjects';
+export * from './tokens';
 export * from './version';
 export * from './worker-admin';
 export * from './worker-traits';

@@ -1,12 +1,10 @@
-import type { Capture } from '@turnout/protocol';
+import { type Capture, USUAL_BYTES_PER_TOKEN } from '@turnout/protocol';
 import { AGENTIC_SCHEMA, AGENTIC_VERSION } from '@turnout/traces';
 import { randomBytes } from 'node:crypto';
 import { roundMs } from './edges';
 import { decodeHashes } from './hashes';
 import { numbered, Sessions } from './sessions';
 import { TokenBlocks } from './token-blocks';
-
-const USUAL_BYTES_PER_TOKEN = 4;
 
 /** Turns captures into lines of Agentic Mooncake v2. The first capture sets the block size and the time's origin. */
 export class Transcriber {

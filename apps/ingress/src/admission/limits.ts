@@ -1,7 +1,7 @@
 import { Injectable, type OnModuleDestroy } from '@nestjs/common';
 import { Admission } from '@turnout/admission';
 import { ROOT } from '@turnout/dialects';
-import { GatewayError } from '@turnout/protocol';
+import { GatewayError, USUAL_BYTES_PER_TOKEN } from '@turnout/protocol';
 import { ServiceContext } from '@turnout/service';
 import type { Exchange, Job } from '../inference/exchange';
 import { headerOf, type RequestHead } from '../inference/inference-request';
@@ -10,7 +10,6 @@ import { type BringsKey, Pass } from './pass';
 import { Tenants } from './tenants';
 
 const MAX_PROGRAM_CHARS = 256;
-const BYTES_PER_TOKEN = 4;
 
 function programOf(request: RequestHead): string | undefined {
   const name = headerOf(request, 'x-turnout-program') || undefined;
@@ -85,7 +84,7 @@ export class Limits implements OnModuleDestroy {
     const applicant = { client, bytes, ...this.tenants.identify(request.tenant) };
     const sinceMs = performance.now();
     const leave = await this.admission
-      .enterRun({ workflow, program: programOf(request), inputTokens: bytes / BYTES_PER_TOKEN, ...applicant })
+      .enterRun({ workflow, program: programOf(request), inputTokens: bytes / USUAL_BYTES_PER_TOKEN, ...applicant })
       .finally(() => (exchange.queuedMs += performance.now() - sinceMs));
     this.runs.set(request.id, exchange);
     try {

@@ -1,6 +1,6 @@
 import type { StreamFailure, StreamListener } from '@turnout/bus';
 import { readReplyFacts, type ReplyFacts, StreamReader } from '@turnout/dialects';
-import type { EngineReplyHead } from '@turnout/protocol';
+import { type EngineReplyHead, USUAL_BYTES_PER_TOKEN } from '@turnout/protocol';
 import type { CallOpener, StreamControl } from '../fleet/adapters';
 import type { ReplyHeaders } from './reply-sink';
 import type { UpstreamCall } from './upstream-call';
@@ -10,7 +10,6 @@ const MAX_HELD_REPLY_BYTES = 8 * 2 ** 20;
 const MAX_EVENT_BYTES = 32 * 2 ** 20;
 /** An engine that ends its reply after its closing event keeps its connection. One that does not is cut off. */
 const LINGER_MS = 1_000;
-const BYTES_PER_TOKEN = 4;
 const CLIENT_LEFT: StreamFailure = { code: 'cancelled', message: 'the client left' };
 
 export interface EngineReply {
@@ -53,7 +52,7 @@ export class Attempt implements StreamListener {
 
   /** Stands in for a count that the engine did not report: an event is about one token. */
   get outputTokensSeen(): number {
-    return this.events?.eventCount ?? Math.ceil(this.heldBytes / BYTES_PER_TOKEN);
+    return this.events?.eventCount ?? Math.ceil(this.heldBytes / USUAL_BYTES_PER_TOKEN);
   }
 
   run(adapters: CallOpener, adapter: string): Promise<AttemptResult> {

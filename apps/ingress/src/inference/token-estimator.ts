@@ -1,9 +1,10 @@
 import { Injectable } from '@nestjs/common';
 import type { Prompt, Usage } from '@turnout/dialects';
+import { USUAL_BYTES_PER_TOKEN } from '@turnout/protocol';
 import { LRUCache } from 'lru-cache';
 import type { Job } from './exchange';
 
-const USUAL_TOKENS_PER_BYTE = 0.25;
+const USUAL_TOKENS_PER_BYTE = 1 / USUAL_BYTES_PER_TOKEN;
 const TOKENS_PER_BYTE_RANGE = { least: 0.1, most: 1.25 };
 /** In a shorter prompt the chat template outweighs the text. */
 const LEAST_BYTES_TO_LEARN_FROM = 1024;
