@@ -45,12 +45,12 @@ function shapeOf(kind: VisitKind, random: Random): Partial<Visit> {
   }
 }
 
-/** The visits numbered from `first`, evenly spread over `spanMs`. Each 100 in a row hold every kind. */
-export function planVisits(seed: number, first: number, count: number, spanMs: number): Visit[] {
+/** The visits numbered from `first`, evenly spread over `spanMs`. Each run as long as `mix` holds all of its kinds. */
+export function planVisits(seed: number, first: number, count: number, spanMs: number, mix = KINDS): Visit[] {
   const random = new Random(`visits ${seed} ${first}`);
   let kinds: VisitKind[] = [];
   return Array.from({ length: count }, (_, at) => {
-    if (kinds.length === 0) kinds = random.shuffled(KINDS);
+    if (kinds.length === 0) kinds = random.shuffled(mix);
     const kind = kinds.pop();
     const visit = { id: `ask-${seed}-${first + at}`, kind, atMs: (at * spanMs) / count, ingress: random.int(0, 2) };
     const usual = { stream: false, promptBytes: 100, words: 3, wordBytes: 0, gapMs: 0, toolRounds: 0 };

@@ -13,7 +13,11 @@ export interface Plant {
 /** Bugs to put into a copy of the built product, to show that the checks can fail. */
 export const PLANTS: Record<string, Plant> = {
   'unheard-failure': { check: 'endings', edits: [[/(tellListener\(\w+\) \{)\s+this\.listener.*/, '$1']] },
-  'unnoticed-gap': { check: 'endings', edits: [[/const inOrder = .*/, 'const inOrder = true;']] },
+  'unnoticed-gap': {
+    check: 'endings',
+    // A real loss seldom falls inside a reply that then goes on, so this loses batches of its own.
+    edits: [[/const inOrder = .*/, 'const inOrder = true; if (batch.sequence % 100 === 99) return;']],
+  },
   'joined-streams': { check: 'isolation', edits: [[/ && frames\[index - 1\]\.streamKey === [^;]+/, '']] },
   'unfenced-claim': {
     check: 'one-reply',

@@ -13,6 +13,8 @@ import { Traffic } from './traffic';
 export const STORM_MS = 16_000;
 const STORM_VISITS = 3000;
 const CALM_VISITS = 100;
+const RUSH_VISITS = 200;
+const RUSH_MS = 3000;
 const SWEEP_LEAD_MS = 1500;
 const POLL_MS = 400;
 
@@ -60,6 +62,14 @@ export async function runRound(
   if (!hung) recovery.push(...(await lasting(patienceMs, servesAll)));
   const recoveryMs = Date.now() - healedMs;
   for (const link of installation.links) link.release();
+  if (!hung) {
+    // Faults can keep so much from the engines that even a leaking bucket stays within its budget.
+    await traffic.begin(
+      planVisits(seed, visits + CALM_VISITS, RUSH_VISITS, RUSH_MS, ['tokens', 'requests']),
+      patienceMs,
+    );
+    await traffic.ended(patienceMs);
+  }
   await Promise.race([resumeAll(traffic, patienceMs), sleep(2 * patienceMs)]);
   const orphans = new Set<string>();
   const counters = await lasting(patienceMs, () => checkCounters(installation, orphans));
