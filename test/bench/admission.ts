@@ -1,7 +1,7 @@
 // What admission costs a request, and how closely three replicas keep to a budget and to fairness.
 import { Command } from 'commander';
 import { Redis } from 'ioredis';
-import { configFile, type Sandbox, sleep, startRedis, startScriptedEngine } from '../support';
+import { configFile, runScript, type Sandbox, sleep, startRedis, startScriptedEngine } from '../support';
 import { answerInFull, chatAs, inParallel, PROMPT_TOKENS, startLimitedFleet } from '../support/limited-fleet';
 import * as harness from './harness';
 
@@ -122,7 +122,7 @@ async function measureBudget(engine, send, durationMs = 20_000) {
   console.log(`offered ${offered} requests, the bucket allows ${Math.floor(most)}, admitted ${admitted} (${share}%)`);
 }
 
-harness.runBenchmark(async (sandbox) => {
+runScript(async (sandbox) => {
   for (const part of parts) {
     if (part === 'cost') await measureCost(sandbox);
     else await onReplicas(sandbox, { fairness: measureFairness, budget: measureBudget }[part]);

@@ -1,9 +1,8 @@
 // What kill -9 of each service costs when there are two of each, and how much cache two ingress replicas reuse.
 import { startSimEngine } from '@turnout/sim-engine';
 import Table from 'cli-table3';
-import { type Sandbox, startService, startSplitGateway } from '../support';
+import { runScript, type Sandbox, startService, startSplitGateway } from '../support';
 import { killEachInTurn, reusedShare, startPairs, untilAcquainted } from '../support/replicas';
-import { runBenchmark } from './harness';
 
 const WATCH_MS = 6_000;
 const CONVERSATIONS = { conversations: 32, turns: 10 };
@@ -55,7 +54,7 @@ async function startEngine(sandbox: Sandbox): Promise<string> {
   return engine.url;
 }
 
-runBenchmark(async (sandbox) => {
+runScript(async (sandbox) => {
   for (const part of [deaths, reuse]) {
     console.log(await part(sandbox));
     await sandbox.close();

@@ -2,7 +2,7 @@
 import { Router, routingSettings } from '@turnout/routing';
 import Table from 'cli-table3';
 import { Command } from 'commander';
-import { eventually, type Sandbox, sleep, startSplitGateway } from '../support';
+import { eventually, runScript, type Sandbox, sleep, startSplitGateway } from '../support';
 import * as harness from './harness';
 
 const SCENARIOS: harness.Scenario[] = ['small', 'growing'];
@@ -69,7 +69,7 @@ async function measureFleet(sandbox: Sandbox, workerCount: number) {
   return { idleShare, idleBytes, costsUs };
 }
 
-harness.runBenchmark(async (sandbox) => {
+runScript(async (sandbox) => {
   const costHeads = SCENARIOS.map((scenario) => `${harness.SCENARIOS[scenario]}, µs`);
   const head = ['workers', 'decision, µs', 'idle, % of a core', 'idle RSS, MiB', ...costHeads];
   const table = new Table({ head, style: { head: [], border: [], compact: true } });

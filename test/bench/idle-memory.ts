@@ -1,7 +1,7 @@
 // The resident memory of each service that has started and has nothing to do.
 import Table from 'cli-table3';
 import { Command } from 'commander';
-import { type Sandbox, sleep } from '../support';
+import { runScript, type Sandbox, sleep } from '../support';
 import { startPairs } from '../support/replicas';
 import * as harness from './harness';
 
@@ -23,4 +23,4 @@ async function measure(sandbox: Sandbox): Promise<void> {
   console.log(table.toString());
 }
 
-harness.runBenchmark(measure);
+runScript(measure);

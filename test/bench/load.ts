@@ -2,7 +2,7 @@
 import { Command } from 'commander';
 import pMap from 'p-map';
 import { Agent, request } from 'undici';
-import { Sandbox, type Service, sleep, startSplitGateway } from '../support';
+import { runScript, Sandbox, type Service, sleep, startSplitGateway } from '../support';
 import * as harness from './harness';
 
 const MIB = 2 ** 20;
@@ -123,7 +123,7 @@ const { parts, streams: streamCount } = new Command('npm run bench:load --')
   .parse()
   .opts();
 
-harness.runBenchmark(async (all) => {
+runScript(async (all) => {
   all.defer(() => dispatcher.destroy());
   for (const part of parts) {
     const sandbox = new Sandbox();

@@ -1,7 +1,7 @@
 // What a gateway adds to a request: Turnout on each bus beside nginx, a bare Node proxy and Portkey.
 import Table from 'cli-table3';
 import { Command } from 'commander';
-import type { Sandbox } from '../support';
+import { runScript, type Sandbox } from '../support';
 import * as harness from './harness';
 
 // Two workers, so that routing has a choice to make.
@@ -31,7 +31,7 @@ function row(name: string, result: harness.Measurement, bare: harness.Measuremen
   return [name, ...figures, cpuUsPerRequest.toFixed(), multiple];
 }
 
-harness.runBenchmark(async (sandbox) => {
+runScript(async (sandbox) => {
   const engineUrl = await harness.startBenchEngine(sandbox);
   const targets = new Map<string, harness.Target>();
   for (const name of gateways) targets.set(name, await GATEWAYS[name](sandbox, engineUrl));

@@ -1,8 +1,7 @@
 // Record, calibrate, simulate, and compare with live runs on two llama-server engines.
 import { join } from 'node:path';
 import { summarize } from '../../libs/simulator/src';
-import { runTurnout, Sandbox, startLlama, startService } from '../support';
-import { runBenchmark } from './harness';
+import { runScript, runTurnout, Sandbox, startLlama, startService } from '../support';
 import { publicTrace } from './public-traces';
 
 const POLICIES = ['least_wait', 'cache_aware', 'round_robin'];
@@ -59,7 +58,7 @@ async function measure(policy: string, recording: string, timing: string) {
   return { policy, recording, live, simulated, simulate };
 }
 
-runBenchmark(async (sandbox) => {
+runScript(async (sandbox) => {
   process.setMaxListeners(0);
   const folder = process.env.KEEP_IN ?? sandbox.dir();
   const timing = join(folder, 'timing.json');

@@ -1,8 +1,7 @@
 // Three simulated engines, one four times slower, behind the live gateway under each policy.
 import Table from 'cli-table3';
 import { createHash } from 'node:crypto';
-import { type Sandbox, sleep, startService, TURNOUT_BIN } from '../support';
-import { runBenchmark } from './harness';
+import { runScript, type Sandbox, sleep, startService, TURNOUT_BIN } from '../support';
 
 const POLICIES = ['least_wait', 'cache_aware', 'least_load'];
 const SPEEDUPS = [4, 4, 1];
@@ -57,7 +56,7 @@ async function measure(sandbox: Sandbox, policy: string) {
   ];
 }
 
-runBenchmark(async (sandbox) => {
+runScript(async (sandbox) => {
   const head = ['policy', 'mean TTFT ms', 'p95 TTFT ms', "slow engine's share"];
   const table = new Table({ head, style: { head: [], border: [], compact: true } });
   for (const policy of POLICIES) table.push(await measure(sandbox, policy));

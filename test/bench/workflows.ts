@@ -6,13 +6,14 @@ import {
   configFile,
   QUESTION,
   resumeOf,
+  runScript,
   type Sandbox,
   startRedis,
   startService,
   startSplitGateway,
   WEATHER_TOOL,
 } from '../support';
-import { cpuUs, runBenchmark } from './harness';
+import { cpuUs } from './harness';
 
 const [backend = 'redis', secs = '5'] = process.argv.slice(2);
 const CLIENTS = 32;
@@ -57,7 +58,7 @@ async function measure(pids: Record<string, number>, job: () => Promise<void>, c
   };
 }
 
-runBenchmark(async (sandbox) => {
+runScript(async (sandbox) => {
   const { url, pids } = await startGateway(sandbox);
   const pool = new Pool(url);
   sandbox.defer(() => pool.close());

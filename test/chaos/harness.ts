@@ -1,4 +1,4 @@
-import { Sandbox } from '@turnout/test-support';
+import type { Sandbox } from '@turnout/test-support';
 import { InvalidArgumentError } from 'commander';
 import { mkdtempSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -12,16 +12,6 @@ const START_PATIENCE_MS = 120_000;
 export function positive(text: string): number {
   if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('It must be a whole number above 0.');
   return Number(text);
-}
-
-/** Runs a command that passes or fails, and ends its processes however it ends itself. */
-export function runHarness(main: (sandbox: Sandbox) => Promise<boolean>): void {
-  const sandbox = new Sandbox();
-  let closing: Promise<void>;
-  const exit = (passed: boolean) => (closing ??= sandbox.close().then(() => process.exit(passed ? 0 : 1)));
-  const fail = (cause: unknown) => closing ?? (console.error(cause), exit(false));
-  process.on('SIGINT', fail).on('SIGTERM', fail).on('uncaughtException', fail);
-  main(sandbox).then(exit, fail);
 }
 
 export async function startInstallation(sandbox: Sandbox, options: InstallationOptions): Promise<Installation> {

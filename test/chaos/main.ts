@@ -1,9 +1,9 @@
 // Runs seeded rounds of traffic under faults. docs/guarantees.md says what is checked.
-import { Sandbox } from '@turnout/test-support';
+import { runScript, Sandbox } from '@turnout/test-support';
 import { Command } from 'commander';
 import { Sweeps } from './checks/sweeps';
 import { describeFault, scheduleOf } from './faults';
-import { positive, runHarness, saveLogs, startInstallation } from './harness';
+import { positive, saveLogs, startInstallation } from './harness';
 import { copyProduct, plantOption, PLANTS } from './plants';
 import { type Round, runRound, STORM_MS } from './round';
 import { Tally } from './tally';
@@ -55,7 +55,7 @@ async function runUntilFailure(sandbox: Sandbox, bin: string, seeds: number[], t
   return [];
 }
 
-runHarness(async (sandbox) => {
+runScript(async (sandbox) => {
   const bin = copyProduct(sandbox, flags.plant);
   const seeds = Array.from({ length: flags.rounds }, (_, at) => flags.seed + at);
   const [total, inner, failures] = [new Tally(), new Sandbox(), []];

@@ -5,6 +5,7 @@ export * from './nats-accounts';
 export * from './ports';
 export * from './program';
 export * from './sandbox';
+export * from './script';
 export * from './scripted-engine';
 export * from './servers';
 export * from './wait';

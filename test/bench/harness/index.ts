@@ -1,4 +1,3 @@
 export * from './load';
 export * from './process-usage';
-export * from './run';
 export * from './targets';

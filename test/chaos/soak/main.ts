@@ -1,4 +1,5 @@
 // Steady traffic with no faults, under which nothing may grow. It reads /proc, and so needs Linux.
+import { runScript } from '@turnout/test-support';
 import Table from 'cli-table3';
 import { Command } from 'commander';
 import { writeFileSync } from 'node:fs';
@@ -8,7 +9,7 @@ import { checkCounters } from '../checks/counters';
 import { checkAllServed } from '../checks/recovery';
 import { checkEndings, checkIsolation } from '../checks/replies';
 import { Sweeps } from '../checks/sweeps';
-import { positive, runHarness, saveLogs, startInstallation } from '../harness';
+import { positive, saveLogs, startInstallation } from '../harness';
 import type { Installation } from '../installation';
 import { planVisits } from '../plan';
 import { copyProduct, plantOption } from '../plants';
@@ -58,7 +59,7 @@ function printTrends(trends: ReturnType<typeof trendsOf>): void {
   console.log(table.toString());
 }
 
-runHarness(async (sandbox) => {
+runScript(async (sandbox) => {
   const installation = await startInstallation(sandbox, {
     bin: copyProduct(sandbox, flags.plant),
     rounds: [SEED],
