@@ -9,7 +9,7 @@ import {
 } from '@turnout/test-support';
 import { synthesizeLines } from '@turnout/traces';
 import { connect } from 'nats';
-import { readFileSync } from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 
 const suite = useSandbox('suite');
@@ -155,6 +155,17 @@ it('reports a job that keeps failing with its error, beside the others', async (
 
   const broken = await runTurnout(sweepArgs(GRID, sandbox.file('broken.jsonl', `${TRACE}{"id":"x"}`)));
   expect(broken).toEqual({ status: 2, stdout: '', stderr: expect.stringContaining('broken.jsonl:4: block_size') });
+});
+
+it('finishes after a crash of NATS left the consumer ahead of its queue', async () => {
+  await startWorker();
+  expect((await runTurnout(sweepArgs())).status).toBe(0);
+  await nats.stop();
+  // What a kill between deleting a stream's last block and making its next one leaves behind.
+  rmSync(join(nats.dir, 'jetstream/GATEWAY/streams/SWEEPS_REPLAY_JOBS/msgs'), { recursive: true });
+  await nats.start();
+  const { stdout } = await runTurnout([...sweepArgs(), '--rerun']);
+  expect(digests(JSON.parse(stdout).runs)).toEqual(digests(localRuns));
 });
 
 it('takes a job from a plain NATS client', async () => {

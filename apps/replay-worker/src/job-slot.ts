@@ -18,6 +18,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 
 import { JobStore, StoreFullError } from './jetstream/job-store';
+import { StallWatch } from './jetstream/stall-watch';
 import type { JobReporter } from './job-reporter';
 import { refusalOfTarget } from './live-targets';
 import { runningSummary, writeSummary } from './job-summary';
@@ -48,11 +49,13 @@ export class JobSlot {
 
   async work(): Promise<void> {
     const { signal } = this.closing;
+    const stallWatch = new StallWatch(this.build, this.context.log);
     while (!signal.aborted) {
       try {
         const { queue } = await JobStore.open(this.bus);
         const consumer = await queue.consumer(this.build, this.context.config.current.replay_claim_secs * 1000);
         while (!signal.aborted && (await this.takeNext(consumer)));
+        if (!signal.aborted) await stallWatch.afterEmptyPull(queue);
       } catch (error) {
         if (signal.aborted) return;
         this.context.log.warn({ err: error }, 'cannot use the replay queue; trying again');

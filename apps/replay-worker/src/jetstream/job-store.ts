@@ -110,7 +110,8 @@ export class JobStore {
   async attemptOf(message: JsMsg): Promise<number> {
     const { deliveryCount } = message.info;
     const handBacks = deliveryCount > 1 ? await this.results.info(handBacksName(message)) : null;
-    return deliveryCount - Number(handBacks?.description ?? 0);
+    // A consumer that was replaced counts from 1 again.
+    return Math.max(1, deliveryCount - Number(handBacks?.description ?? 0));
   }
 
   /** Returns a job to the queue, where its next delivery is the same attempt. */

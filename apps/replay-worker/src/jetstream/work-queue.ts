@@ -82,6 +82,20 @@ export class WorkQueue {
     return this.bus.connection.jetstream().consumers.get(this.stream, build);
   }
 
+  /** Where a build's consumer stands, if there is a job that it could hand out and has not. */
+  async positionWithJobsLeft(build: string): Promise<string | undefined> {
+    const { consumers } = await this.bus.connection.jetstreamManager();
+    const { created, delivered, num_ack_pending, config } = await consumers.info(this.stream, build);
+    const claimable = Math.min((await this.queuedIds({ build })).size, config.max_ack_pending ?? Infinity);
+    return claimable > num_ack_pending ? `${created} ${delivered.consumer_seq}` : undefined;
+  }
+
+  /** The jobs stay in the queue, and the next consumer starts from the first of them. */
+  async dropConsumer(build: string): Promise<void> {
+    const { consumers } = await this.bus.connection.jetstreamManager();
+    await found(consumers.delete(this.stream, build));
+  }
+
   /** What JetStream knows of a build's workers. A claim stays with a dead worker until another asks for a job. */
   async workersOf(build: string): Promise<{ asking: number; claims: number; claimMs: number }> {
     const { consumers } = await this.bus.connection.jetstreamManager();
