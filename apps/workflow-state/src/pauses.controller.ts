@@ -1,13 +1,6 @@
 import { Controller, type OnModuleDestroy } from '@nestjs/common';
 import { Ctx, MessagePattern, Payload } from '@nestjs/microservices';
-import {
-  acceptRpcStreams,
-  type BusMessage,
-  encodeMessage,
-  type StreamedCallHead,
-  StreamEndpoint,
-  validated,
-} from '@turnout/bus';
+import { type BusMessage, encodeMessage, RpcStreamServer, type StreamedCallHead, validated } from '@turnout/bus';
 import { type Claim, GatewayError, type Lease, type NewPause, PAUSE_RPCS, type Settlement } from '@turnout/protocol';
 import { ServiceContext } from '@turnout/service';
 import type { z } from 'zod';
@@ -21,7 +14,7 @@ const ENVELOPE_BYTES = 256;
 
 @Controller()
 export class PausesController implements OnModuleDestroy {
-  private streams: StreamEndpoint | undefined;
+  private streams: RpcStreamServer | undefined;
 
   constructor(
     private readonly context: ServiceContext,
@@ -75,8 +68,7 @@ export class PausesController implements OnModuleDestroy {
   @MessagePattern(locate.subject)
   locate(): object {
     const { bus, cluster, log } = this.context;
-    const accept = acceptRpcStreams((head, request) => this.streamed(head, request));
-    this.streams ??= new StreamEndpoint(bus, cluster.name, log, accept);
+    this.streams ??= new RpcStreamServer(bus, cluster.name, log, (head, request) => this.streamed(head, request));
     return { node: cluster.name };
   }
 

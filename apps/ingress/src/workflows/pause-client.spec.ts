@@ -1,4 +1,4 @@
-import { acceptRpcStreams, encodeMessage, InProcessBus, StreamEndpoint } from '@turnout/bus';
+import { encodeMessage, InProcessBus, RpcStreamServer } from '@turnout/bus';
 import { PAUSE_RPCS } from '@turnout/protocol';
 import { useSandbox } from '@turnout/test-support';
 import { PauseClient } from './pause-client';
@@ -12,12 +12,7 @@ function claimFrom(...offers) {
   const bus = new InProcessBus('turnout', sandbox.dir(), log);
   bus.subscribe(PAUSE_RPCS.claim.subject, (message) => message.respond(encodeMessage({ outcome: 'oversized' })));
   bus.subscribe(PAUSE_RPCS.locate.subject, (message) => message.respond(encodeMessage({ node: offers.shift() })));
-  const alive = new StreamEndpoint(
-    bus,
-    'alive',
-    log,
-    acceptRpcStreams(async () => CLAIMED),
-  );
+  const alive = new RpcStreamServer(bus, 'alive', log, async () => CLAIMED);
   const client = new PauseClient({ bus, log, cluster: { name: 'ingress' }, tracing: {} });
   sandbox.defer(() => Promise.all([alive.close(), client.onApplicationShutdown()]));
   return client.claim({ id: 'pause', token: 'token', tenant: null, digest: 'digest' }, undefined);

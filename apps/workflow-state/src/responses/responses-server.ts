@@ -1,5 +1,5 @@
 import { Injectable, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
-import { acceptRpcStreams, StreamEndpoint } from '@turnout/bus';
+import { RpcStreamServer } from '@turnout/bus';
 import { GatewayError, messageOf, RESPONSE_RPCS, responsesEndpointOf } from '@turnout/protocol';
 import { ServiceContext } from '@turnout/service';
 import { existsSync } from 'node:fs';
@@ -14,15 +14,16 @@ const SWEEP_MS = 30_000;
 /** Keeps stored Responses for the ingresses. Its store opens on first use, and its failures are only those calls'. */
 @Injectable()
 export class ResponsesServer implements OnModuleInit, OnModuleDestroy {
-  private readonly endpoint: StreamEndpoint;
+  private readonly endpoint: RpcStreamServer;
   private opening: Promise<ResponseStore> | undefined;
   private timer: NodeJS.Timeout | undefined;
   private storedBytes = 0;
 
   constructor(private readonly context: ServiceContext) {
     const { bus, cluster, log, metrics } = context;
-    const accept = acceptRpcStreams(({ subject }, request) => this.answer(subject, request));
-    this.endpoint = new StreamEndpoint(bus, responsesEndpointOf(cluster.name), log, accept);
+    this.endpoint = new RpcStreamServer(bus, responsesEndpointOf(cluster.name), log, ({ subject }, request) =>
+      this.answer(subject, request),
+    );
     metrics.gauge('stored_responses_bytes', 'Bytes counted against responses.max_total_bytes', [], (gauge) =>
       gauge.set(this.storedBytes),
     );

@@ -12,6 +12,7 @@ export * from './rpc/bus-transport';
 export * from './rpc/call';
 export * from './rpc/handlers';
 export * from './rpc/over-stream';
+export * from './rpc/stream-server';
 export * from './suffixes/kept-bodies';
 export { isWorthReplacing } from './suffixes/reference';
 export * from './suffixes/sent-bodies';

@@ -3,7 +3,7 @@ import { GatewayError, type RpcFailure } from '@turnout/protocol';
 import { lastValueFrom } from 'rxjs';
 import { type Bus, BusError, type BusLog, type BusMessage, type Unsubscribe } from '../bus';
 import { decodeMessage, encodeMessage } from '../json';
-import { LateCalls } from './late-calls';
+import { DEADLINE_HEADER, LateCalls } from './late-calls';
 
 /**
  * Serves Nest's `@MessagePattern` and `@EventPattern` handlers on a bus, in plain JSON that any NATS client can send.
@@ -25,7 +25,7 @@ export class BusTransport extends Server implements CustomTransportStrategy {
   async listen(listening: () => void): Promise<void> {
     for (const [subject, handler] of this.messageHandlers) {
       const receive = (message: BusMessage): void => {
-        if (this.lateCalls.isLate(message)) return;
+        if (this.lateCalls.isLate(Number(message.header(DEADLINE_HEADER)))) return;
         const run = this.run(handler, message).finally(() => this.running.delete(run));
         this.running.add(run);
       };

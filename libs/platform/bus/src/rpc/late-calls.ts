@@ -1,5 +1,3 @@
-import type { BusMessage } from '../bus';
-
 /** When the caller gives up, by its own clock, in milliseconds since 1970. */
 export const DEADLINE_HEADER = 'turnout-deadline';
 const TICK_MS = 500;
@@ -11,9 +9,9 @@ export class LateCalls {
   private thawedAtMs = -Infinity;
   private readonly timer = setInterval(() => this.tick(), TICK_MS).unref();
 
-  isLate(message: BusMessage): boolean {
+  isLate(deadlineMs: number): boolean {
     this.tick();
-    return this.tickedAtMs - this.thawedAtMs < STALL_MS && Number(message.header(DEADLINE_HEADER)) < Date.now();
+    return this.tickedAtMs - this.thawedAtMs < STALL_MS && deadlineMs < Date.now();
   }
 
   close(): void {

@@ -1,20 +1,13 @@
 import { GatewayError, type Rpc } from '@turnout/protocol';
-import { z } from 'zod';
 import { BusError } from '../bus';
 import type { FrameStream } from '../frames/frame-stream';
-import type { StreamAcceptor } from '../frames/link';
 import type { StreamEndpoint } from '../frames/stream-endpoint';
-import { decodeMessage, encodeMessage } from '../json';
-import { toFailure } from './bus-transport';
+import { encodeMessage } from '../json';
 import { type CallOptions, readReply } from './call';
 
-const MOST_REQUEST_BYTES = 128 * 2 ** 20;
 const DEFAULT_TIMEOUT_MS = 30_000;
 
-const headSchema = z.object({ subject: z.string(), traceparent: z.string().optional() });
-export type StreamedCallHead = z.infer<typeof headSchema>;
-
-/** `callRpc` for a request or reply that does not fit in one message. `peer` must use `acceptRpcStreams`. */
+/** `callRpc` for a request or reply that does not fit in one message. `peer` must be an `RpcStreamServer`. */
 export async function callRpcOverStream<Request extends object, Reply extends object>(
   endpoint: StreamEndpoint,
   peer: string,
@@ -27,7 +20,7 @@ export async function callRpcOverStream<Request extends object, Reply extends ob
     const chunks: Buffer[] = [];
     const stream: FrameStream = endpoint.open(
       peer,
-      { subject: rpc.subject, traceparent },
+      { subject: rpc.subject, traceparent, deadline_ms: Date.now() + timeoutMs },
       {
         data: (bytes) => {
           chunks.push(bytes);
@@ -51,30 +44,3 @@ export async function callRpcOverStream<Request extends object, Reply extends ob
 
 /** Whether `callRpcOverStream` failed because its peer stopped. */
 export const isPeerLost = (error: unknown): boolean => error instanceof BusError && error.cause === 'peer_lost';
-
-export function acceptRpcStreams(
-  handle: (head: StreamedCallHead, request: unknown) => Promise<object>,
-): StreamAcceptor {
-  return (head, stream) => {
-    const chunks: Buffer[] = [];
-    let byteCount = 0;
-    const answer = async (): Promise<object> =>
-      handle(headSchema.parse(head), decodeMessage(Buffer.concat(chunks.splice(0))));
-    return {
-      data: (bytes) => {
-        byteCount += bytes.length;
-        chunks.push(bytes);
-        if (byteCount <= MOST_REQUEST_BYTES) stream.consumed(bytes.length);
-        else stream.reset({ code: 'too_large', message: `a call on the bus may hold ${MOST_REQUEST_BYTES} bytes` });
-      },
-      end: () =>
-        void answer()
-          .catch(toFailure)
-          .then((reply) => {
-            stream.write(encodeMessage(reply));
-            stream.end();
-          }),
-      failed: () => chunks.splice(0),
-    };
-  };
-}
