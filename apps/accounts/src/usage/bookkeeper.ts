@@ -66,8 +66,8 @@ export class Bookkeeper implements OnModuleInit, BeforeApplicationShutdown {
   private async giveWay({ time }: Stretch): Promise<void> {
     const { cluster } = this.context;
     const waitMs = Math.min(GIVE_WAY_MS, Date.parse(time) + GIVE_WAY_MS - Date.now());
-    const [oldest] = cluster.alive('accounts').toSorted((a, b) => a.started_at_ms - b.started_at_ms);
-    if (waitMs > 0 && oldest && oldest.name !== cluster.name) await sleep(waitMs, undefined, { ref: false });
+    const oldest = cluster.oldest('accounts') ?? cluster.name;
+    if (waitMs > 0 && oldest !== cluster.name) await sleep(waitMs, undefined, { ref: false });
   }
 
   private async followLocally(source: ReturnType<typeof hearEvents>): Promise<void> {

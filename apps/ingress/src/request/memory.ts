@@ -1,5 +1,8 @@
 import { GatewayError } from '@turnout/protocol';
 
+/** Replies are counted in steps of this, so that a usual one never fails for want of room. */
+export const COUNTED_STEP_BYTES = 2 ** 18;
+
 /** One request's part of the ingress's memory budget. A workflow's calls share their run's. */
 export interface RequestMemory {
   /** False, with nothing taken, if there is no room. */

@@ -10,7 +10,7 @@ import {
 import { type EngineReplyHead, USUAL_BYTES_PER_TOKEN } from '@turnout/protocol';
 import type { Placement } from '@turnout/routing';
 import type { CallOpener, StreamControl } from '../fleet/adapters';
-import type { RequestMemory } from '../request/memory';
+import { COUNTED_STEP_BYTES, type RequestMemory } from '../request/memory';
 import type { EngineReply } from '../request/reply-sink';
 import { LastLine } from './last-line';
 import type { RelayListener } from './translation/reply-relay';
@@ -18,8 +18,6 @@ import type { UpstreamCall } from './upstream-call';
 
 /** A whole reply is held so that an engine dying in mid-body can be retried. A longer one passes through unread. */
 const MAX_HELD_REPLY_BYTES = 8 * 2 ** 20;
-/** Replies are counted in steps of this, so that a usual one never fails for want of room. */
-const COUNTED_STEP_BYTES = 2 ** 18;
 const JSON_LINES = /^application\/(x-)?(ndjson|jsonl)/i;
 /** An engine that ends its reply after its closing event keeps its connection. One that does not is cut off. */
 const LINGER_MS = 1_000;

@@ -1,14 +1,12 @@
 import { engineErrorMessage, statusOfStreamError } from '@turnout/dialects';
 import { ERROR_KINDS, type ErrorCode, GatewayError } from '@turnout/protocol';
 import type { ModelReply } from '@turnout/workflow';
-import { need, type RequestMemory } from '../request/memory';
+import { COUNTED_STEP_BYTES, need, type RequestMemory } from '../request/memory';
 import type { ReplyHeaders, ReplySink } from '../request/reply-sink';
 import { readWholeReply, StreamedReply } from './model-reply';
 import type { ReplyWriter } from './reply-writer';
 
 const MOST_REPLY_BYTES = 32 * 2 ** 20;
-/** The run keeps each reply until it ends. A small one never fails for want of room. */
-const LEAST_COUNTED_BYTES = 2 ** 18;
 /** A chunk's framing is many times its text, and is not kept. */
 const MOST_STREAM_BYTES = 256 * 2 ** 20;
 
@@ -71,7 +69,8 @@ export class ModelSink implements ReplySink {
     this.headers = headers;
     if (status >= 300) return this.reject(new ModelRefusal(status, headers, body));
     this.attempt(() => {
-      if (body.length >= LEAST_COUNTED_BYTES) need(this.memory, body.length);
+      // The run keeps each reply until it ends.
+      if (body.length >= COUNTED_STEP_BYTES) need(this.memory, body.length);
       this.resolve(readWholeReply(body));
     });
   }

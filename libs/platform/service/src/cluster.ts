@@ -65,6 +65,12 @@ export class Cluster {
       .map(({ heartbeat }) => heartbeat);
   }
 
+  /** Every replica that hears the same heartbeats names the same one. */
+  oldest(service: ServiceName, isEligible: (replica: Heartbeat) => boolean = () => true): string | undefined {
+    const replicas = this.alive(service).filter(isEligible);
+    return replicas.sort((a, b) => a.started_at_ms - b.started_at_ms || a.name.localeCompare(b.name)).at(0)?.name;
+  }
+
   /** Called when a node's status changes. */
   onChange(listener: (node: ClusterNode, previous: NodeStatus | undefined) => void): Unsubscribe {
     return this.listeners.add(listener);

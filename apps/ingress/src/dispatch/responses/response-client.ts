@@ -9,8 +9,11 @@ const TIMEOUT_MS = 5_000;
 type Tenant = string | null;
 
 const digestOf = (names: Tenant[]): string => hash('sha256', JSON.stringify(names));
-const keyOf = (tenant: Tenant, id: string): string =>
-  digestOf([tenant]).slice(0, RESPONSE_OWNER_DIGITS) + digestOf([tenant, id]).slice(RESPONSE_OWNER_DIGITS);
+
+function keysOf(tenant: Tenant, ids: readonly string[]): string[] {
+  const owner = digestOf([tenant]).slice(0, RESPONSE_OWNER_DIGITS);
+  return ids.map((id) => owner + digestOf([tenant, id]).slice(RESPONSE_OWNER_DIGITS));
+}
 
 /** Calls the keeper of stored Responses. Rejects with `response_store_unavailable`. */
 @Injectable()
@@ -21,26 +24,29 @@ export class ResponseClient implements OnApplicationShutdown {
 
   /** The oldest, so that every ingress asks the same one, whose store may be its own. */
   get keeper(): string | undefined {
-    const keepers = this.context.cluster.alive('workflow-state').filter(({ keeps_responses }) => keeps_responses);
-    return keepers.sort((a, b) => a.started_at_ms - b.started_at_ms || a.name.localeCompare(b.name)).at(0)?.name;
+    return this.context.cluster.oldest('workflow-state', ({ keeps_responses }) => keeps_responses === true);
   }
 
   async put(tenant: Tenant, entries: readonly (readonly [id: string, value: string])[]): Promise<void> {
+    const keys = keysOf(
+      tenant,
+      entries.map(([id]) => id),
+    );
     await this.call(RESPONSE_RPCS.put, {
-      entries: entries.map(([id, value]): [string, string] => [keyOf(tenant, id), value]),
+      entries: entries.map(([, value], at): [string, string] => [keys[at], value]),
     });
   }
 
   async get(tenant: Tenant, ids: readonly string[]): Promise<(string | null)[]> {
-    return (await this.call(RESPONSE_RPCS.get, { keys: ids.map((id) => keyOf(tenant, id)) })).values;
+    return (await this.call(RESPONSE_RPCS.get, { keys: keysOf(tenant, ids) })).values;
   }
 
   async sizes(tenant: Tenant, ids: readonly string[]): Promise<(number | null)[]> {
-    return (await this.call(RESPONSE_RPCS.sizes, { keys: ids.map((id) => keyOf(tenant, id)) })).byte_counts;
+    return (await this.call(RESPONSE_RPCS.sizes, { keys: keysOf(tenant, ids) })).byte_counts;
   }
 
   async delete(tenant: Tenant, ids: readonly string[]): Promise<void> {
-    await this.call(RESPONSE_RPCS.delete, { keys: ids.map((id) => keyOf(tenant, id)) });
+    await this.call(RESPONSE_RPCS.delete, { keys: keysOf(tenant, ids) });
   }
 
   async onApplicationShutdown(): Promise<void> {

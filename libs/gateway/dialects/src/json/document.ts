@@ -1,3 +1,4 @@
+import { sharedPrefixBytes } from '@turnout/text';
 import { buildable } from './buildable';
 import { Byte, scanJson, TAPE_STRIDE } from './scan';
 
@@ -182,15 +183,4 @@ export class JsonDocument {
     pieces.push(this.bytes.subarray(at));
     return pieces;
   }
-}
-
-/** Bisects, so that the bytes are compared natively and about once. */
-function sharedPrefixBytes(one: Buffer, other: Buffer): number {
-  let [least, most] = [0, Math.min(one.length, other.length)];
-  while (least < most) {
-    const middle = (least + most + 1) >>> 1;
-    if (one.compare(other, least, middle, least, middle) === 0) least = middle;
-    else most = middle - 1;
-  }
-  return least;
 }

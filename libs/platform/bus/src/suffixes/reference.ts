@@ -1,3 +1,5 @@
+import { sharedPrefixBytes } from '@turnout/text';
+
 /** The failure of a stream whose acceptor no longer has the body that it builds on. */
 export const BASE_UNKNOWN = 'base_unknown';
 export const KEPT_MS = 300_000;
@@ -26,20 +28,13 @@ export function piecesFrom(pieces: readonly Buffer[], start: number): Buffer[] {
   return parts;
 }
 
-/** Bisects, so that the bytes are compared natively and about once. */
 export function sharedBytes(one: readonly Buffer[], other: readonly Buffer[]): number {
   let [shared, i, j, atOne, atOther] = [0, 0, 0, 0, 0];
   while (i < one.length && j < other.length) {
     const span = Math.min(one[i].length - atOne, other[j].length - atOther);
-    let [least, most] = [0, span];
-    while (least < most) {
-      const middle = (least + most + 1) >>> 1;
-      if (one[i].compare(other[j], atOther + least, atOther + middle, atOne + least, atOne + middle) === 0)
-        least = middle;
-      else most = middle - 1;
-    }
-    shared += least;
-    if (least < span) break;
+    const common = sharedPrefixBytes(one[i].subarray(atOne), other[j].subarray(atOther));
+    shared += common;
+    if (common < span) break;
     [atOne, atOther] = [atOne + span, atOther + span];
     if (atOne === one[i].length) [i, atOne] = [i + 1, 0];
     if (atOther === other[j].length) [j, atOther] = [j + 1, 0];
