@@ -12,6 +12,7 @@ import {
   useSandbox,
   WEATHER_TOOL,
 } from '@turnout/test-support';
+import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -69,6 +70,21 @@ it('takes a body that comes a byte at a time', async () => {
   const socket = await rawClient(sandbox, gateway.url, ...heavy.byteByByte('heavy', 2 * MIB));
   expect(String(await once(socket, 'data'))).toMatch(/^HTTP\/1.1 200/);
   expect(engine.requests[0].body.messages[0].content).toHaveLength(2 * MIB);
+});
+
+it('counts a large upload whole once an eighth has come, and passes it on unchanged', async () => {
+  const { engine, gateway, heldBytes, holdsNothing } = await start();
+  const content = randomBytes(4 * MIB).toString('hex');
+  const body = chatBody(content);
+  const head = httpHead('heavy', `content-length: ${body.length}`);
+  const socket = await rawClient(sandbox, gateway.url, head, body.slice(0, MIB / 2));
+  await eventually(async () => expect(await heldBytes()).toBe(MIB / 2));
+  socket.write(body.slice(MIB / 2, 2 * MIB));
+  await eventually(async () => expect(await heldBytes()).toBe(body.length));
+  socket.write(body.slice(2 * MIB));
+  expect(String(await once(socket, 'data'))).toMatch(/^HTTP\/1.1 200/);
+  expect(engine.requests[0].body.messages[0].content === content).toBe(true);
+  await holdsNothing();
 });
 
 it('counts a reply that nobody reads, and drops it after idle_timeout_secs', async () => {
@@ -208,7 +224,7 @@ it("counts the replies that a workflow's run keeps", async () => {
 it('serves a light tenant while one request holds the whole budget', async () => {
   const { gateway, heldBytes } = await start({ max_payload_size: 8 * MIB, max_buffered_request_bytes: 8 * MIB });
   await rawClient(sandbox, gateway.url, httpHead('heavy', `content-length: ${8 * MIB}`), Buffer.alloc(8 * MIB - 1));
-  await eventually(async () => expect(await heldBytes()).toBe(8 * MIB - 1));
+  await eventually(async () => expect(await heldBytes()).toBe(8 * MIB));
   await okJson(gateway.post('/v1/chat/completions', chatBody('Hi'.padEnd(100_000)), as('quiet')));
 });
 

@@ -10,6 +10,10 @@ import { MemoryBudget } from './memory-budget';
 
 /** One read from a socket can hold ten thousand chunks, and Node reads 32 times before it does anything else. */
 const CHUNKS_PER_TURN = 1024;
+/** Joining the chunks of a larger body would double its memory, so it gets one buffer. */
+const MAX_JOINED_BYTES = 2 ** 20;
+/** That buffer is counted whole. This much must have come first, or a header alone could fill the budget. */
+const SHARE_BEFORE_RESERVING = 1 / 8;
 
 /** Reads request bodies within a cap for each and the memory budget. Both count unpacked bytes. */
 @Injectable()
@@ -28,7 +32,6 @@ export class BodyReader {
   /** After a refusal Node discards the rest of the upload. */
   read(request: IncomingMessage, memory: RequestMemory): Promise<Buffer> {
     return new Promise((resolve, reject) => {
-      // Only bytes that have come are held, or a header alone could fill the budget.
       const declaredBytes = Number(request.headers['content-length'] ?? 0);
       const refusal = this.refusalOf(memory, declaredBytes, declaredBytes);
       if (refusal) return reject(refusal);
@@ -37,7 +40,8 @@ export class BodyReader {
       const decoders = encoding === undefined ? [] : decodersFor(encoding, memory);
       const source = decoders.reduce<Readable>((from, decoder) => from.pipe(decoder), request);
       const chunks = new ByteList();
-      let [chunkCount, settled] = [0, false];
+      const isLarge = decoders.length === 0 && declaredBytes > MAX_JOINED_BYTES;
+      let [chunkCount, countedBytes, settled] = [0, 0, false];
       const abandon = (error: GatewayError): void => {
         settled = true;
         chunks.clear();
@@ -56,9 +60,14 @@ export class BodyReader {
       source.on('data', (chunk: Buffer) => {
         if (++chunkCount % CHUNKS_PER_TURN === 0) setImmediate((paused) => paused.resume(), source.pause());
         if (settled) return;
-        const refusal = this.refusalOf(memory, chunks.byteCount + chunk.length, chunk.length);
-        if (refusal) abandon(refusal);
-        else chunks.push(chunk);
+        const comeBytes = chunks.byteCount + chunk.length;
+        const isReserved = isLarge && comeBytes >= SHARE_BEFORE_RESERVING * declaredBytes;
+        const heldBytes = isReserved ? declaredBytes : comeBytes;
+        const refusal = this.refusalOf(memory, heldBytes, heldBytes - countedBytes);
+        if (refusal) return abandon(refusal);
+        if (isReserved && countedBytes < heldBytes) chunks.reserve(heldBytes);
+        countedBytes = heldBytes;
+        chunks.push(chunk);
       });
       source.on('end', () => {
         if (settled) return;
