@@ -6,6 +6,7 @@ import { randomUUID } from 'node:crypto';
 import type { InferenceRequest, RequestHead } from '../request/inference-request';
 import { need } from '../request/memory';
 import type { ReplySink } from '../request/reply-sink';
+import type { HeavyTurns } from '../upstream/heavy-turns';
 import type { ChatBody } from './chat-body';
 import { ModelSink } from './model-sink';
 import type { ReplyWriter } from './reply-writer';
@@ -26,6 +27,7 @@ export class GatewayPorts implements RunPorts {
     private readonly outer: RequestHead,
     private readonly body: ChatBody,
     private readonly writer: ReplyWriter,
+    private readonly turns: HeavyTurns,
     private readonly tracing: Tracing,
     private readonly runSpan: Span,
     readonly randomBytes: RandomBytes,
@@ -36,6 +38,8 @@ export class GatewayPorts implements RunPorts {
     const streams = isFinal && writer.streams;
     const pieces = this.body.encode(streams ? { ...body, ...STREAM_FIELDS } : body);
     const byteCount = lengthOf(pieces);
+    const turn = this.turns.turnFor({ length: byteCount });
+    if (turn) await turn.then(() => signal.throwIfAborted());
     need(outer.memory, byteCount);
     const attributes = {
       'gen_ai.operation.name': 'invoke_agent',

@@ -12,6 +12,7 @@ import { CANCELLED, COMPLETED, type Ending, type Result } from '../request/endin
 import type { Exchange } from '../request/exchange';
 import { need } from '../request/memory';
 import type { ReplySink } from '../request/reply-sink';
+import { HeavyTurns } from '../upstream/heavy-turns';
 import { wasAskedAs } from './asked-name';
 import { ChatBody } from './chat-body';
 import { ChatBridge } from './chat-bridge';
@@ -54,6 +55,7 @@ export class Workflows {
     private readonly limits: Limits,
     private readonly client: PauseClient,
     private readonly reporter: RunReporter,
+    private readonly turns: HeavyTurns,
   ) {}
 
   isNamedBy({ model }: RequestBody): boolean {
@@ -128,6 +130,7 @@ export class Workflows {
       exchange.request,
       job.body,
       writer,
+      this.turns,
       context.tracing,
       trace.span,
       random.take,
