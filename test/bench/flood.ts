@@ -50,8 +50,9 @@ async function flood(sandbox: Sandbox): Promise<void> {
   process.disconnect();
 }
 
-async function watch(sandbox: Sandbox): Promise<void> {
+async function watch(sandbox: Sandbox): Promise<boolean> {
   const flooder = fork(__filename, ['flood']);
+  const flooderExit = once(flooder, 'exit');
   sandbox.defer(() => flooder.kill());
   const [[heavyUrl], engine] = await Promise.all([
     once(flooder, 'message'),
@@ -88,6 +89,9 @@ async function watch(sandbox: Sandbox): Promise<void> {
   console.log(
     `The quiet tenant's gaps: p99 ${gaps[Math.floor(0.99 * gaps.length)].toFixed()} ms, longest ${gaps.at(-1).toFixed()}`,
   );
+  // The figures mean nothing if the flood broke off.
+  const [exitCode] = await flooderExit;
+  return exitCode === 0;
 }
 
 runScript(process.argv[2] === 'flood' ? flood : watch);

@@ -40,7 +40,7 @@ export const PLANTS: Record<string, Plant> = {
   'unhandled-outage': { check: 'processes', edits: [[/(this\.renew\(\)\))\.catch\(.*?this\.failed\(\w+\)\)/, '$1']] },
   'long-base': {
     check: 'endings',
-    edits: [[/shared \+= least;/, 'shared += least + (span - least > 20 ? 9 : 0);']],
+    edits: [[/shared \+= (common\d*);/, 'shared += $1 + (span - $1 > 20 ? 9 : 0);']],
   },
   'kept-key': { check: 'keys', edits: [[/this\.keys\.delete\(digest\w*\)/, 'undefined']] },
   'twice-billed': {
