@@ -70,6 +70,9 @@ export class Gateway {
     request.requestedModel = body.model;
     if (request.parentId === undefined) this.tenants.checkAdapterFields(request.tenant, body);
     if (exchange.unresolved && this.workflows.isNamedBy(body)) throw exchange.unresolved;
+    // A workflow parses the whole body, which takes longer than the pass that read it.
+    const turn = request.parentId === undefined && this.turns.turnFor(body.json.bytes);
+    if (turn) await turn;
     let run = request.parentId === undefined ? this.workflows.match(body) : undefined;
     if (run?.leadsToModel) run = await this.workflows.confirm(exchange, run);
     if (run) return this.workflows.serve(exchange, run, (call, sink) => this.handle(call, sink));
